@@ -1,0 +1,60 @@
+from libc.stdint cimport uint8_t
+
+from imgkit._core.view cimport View, even_tile
+
+# What `load` found in a line; the flags of several lines combine with | and &.
+cdef enum:
+    CLEAN = 0
+    GAPS = 1
+    EMPTY = 3
+
+cdef enum:
+    MAX_GROUP = 8
+    TILE = 512  # the most pixels that kernels take in a line
+    HELD_BYTES = 400_000  # what may stay in the second-level cache
+
+cdef struct Request:
+    Py_ssize_t y, x, length
+    Py_ssize_t margin  # further pixels, stored before index 0 and from `length` on
+    Py_ssize_t band, count  # count <= MAX_GROUP
+    Py_ssize_t pitch  # items from one band's line to the next
+    bint wide  # double lines, not float
+
+
+cdef class Lines:
+    cdef View values, hidden
+    cdef object owners
+    cdef const Py_ssize_t* picks
+    cdef const char* end
+    cdef uint8_t* extreme_flags
+    cdef double nodata
+    cdef Py_ssize_t itemsize
+    cdef char kind
+    cdef readonly Py_ssize_t depth, group
+    cdef Py_ssize_t together  # bands to finish a row with before the next row, so that memory is read in order
+    cdef readonly bint interleaved, wide
+    cdef readonly object extreme_rows
+
+    cdef void load(self, const Request* request, void* lines, uint8_t* states) noexcept nogil
+
+
+cdef inline Py_ssize_t tile_for(Lines source, Py_ssize_t width, Py_ssize_t bytes_a_sample) noexcept nogil:
+    """A tile width at which a kernel can hold `bytes_a_sample` for all bands that go together."""
+    return even_tile(width, min(<Py_ssize_t>TILE, max(64, HELD_BYTES // (source.together * bytes_a_sample) // 32 * 32)))
+
+
+cdef inline bint advance(Lines source, Request* request) noexcept nogil:
+    """Step through all lines of `source` in memory order, from a zeroed request on. False after the last."""
+    cdef Py_ssize_t first = request.band // source.together * source.together
+    cdef Py_ssize_t last = min(first + source.together, source.depth)
+    request.band += request.count
+    if request.band == last:
+        request.band, request.x = first, request.x + request.length
+        if request.x == source.values.columns:
+            request.x, request.y = 0, request.y + 1
+        if request.y == source.values.rows:
+            request.y, request.band = 0, last
+    request.pitch, request.wide = TILE, source.wide
+    request.length = min(tile_for(source, source.values.columns, 1), source.values.columns - request.x)
+    request.count = min(source.group, source.depth - request.band)
+    return request.count > 0

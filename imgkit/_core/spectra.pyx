@@ -1,0 +1,193 @@
+"""Operators that compare pairs of spectra a and b. All come from Σa², Σb² and Σ(a − b)²."""
+
+from libc.math cimport NAN
+
+from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
+from imgkit._core.view cimport real, root, sqrt
+
+cpdef enum Measure:
+    DISTANCE
+    ANGLE
+    PEARSON
+
+cpdef enum Pairing:
+    CROSS  # left with right, up with down. Planes: x, y and the larger, or only the larger
+    SQUARE  # right, down and both diagonals of a 2×2 block. One plane: the least r
+    TWO_CUBES  # a pixel with the same pixel of another cube
+
+cdef enum:  # the running sums of one pair
+    USED = 0 * PITCH
+    DD = 1 * PITCH
+    AA = 2 * PITCH
+    BB = 3 * PITCH
+    A = 4 * PITCH
+    B = 5 * PITCH
+    # Pearson measures from each spectrum's first valid sample: sums stay small, and a flat one sums to exactly 0.
+    A_PIVOT = 6 * PITCH
+    B_PIVOT = 7 * PITCH
+
+# The two lines that are compared, and the others in which a band must also be valid.
+cdef struct Pair:
+    const void* a
+    const void* b
+    const void* third
+    const void* fourth
+    const void* fifth
+
+
+cdef inline void add_bands(
+    const Group* group, const Pair* pair, real* sums, Measure measure, int count, bint gaps, bint pivots_known
+) noexcept nogil:
+    cdef const real* line_a = <const real*>pair.a
+    cdef const real* line_b = <const real*>pair.b
+    cdef const real* third = <const real*>pair.third
+    cdef const real* fourth = <const real*>pair.fourth
+    cdef const real* fifth = <const real*>pair.fifth
+    cdef Py_ssize_t i, band, at, pitch = group.pitch
+    cdef real a, b, probe, used, dd, aa = 0, bb = 0, sum_a = 0, sum_b = 0, pivot_a = 0, pivot_b = 0
+    for i in range(group.length):
+        used, dd = sums[USED + i], sums[DD + i]
+        if measure != DISTANCE:
+            aa, bb = sums[AA + i], sums[BB + i]
+        if measure == PEARSON:
+            sum_a, sum_b, pivot_a, pivot_b = sums[A + i], sums[B + i], sums[A_PIVOT + i], sums[B_PIVOT + i]
+        for band in range(count):
+            at = band * pitch + i
+            a, b = line_a[at], line_b[at]
+            if measure == PEARSON:
+                if not pivots_known and (gaps or band == 0):
+                    pivot_a = a if used == 0 else pivot_a
+                    pivot_b = b if used == 0 else pivot_b
+                a, b = a - pivot_a, b - pivot_b
+            if gaps:
+                probe = (a + b) + (third[at] + fourth[at] + fifth[at])
+                a = a if probe == probe else 0
+                b = b if probe == probe else 0
+                used = used + <real>1 if probe == probe else used
+            dd += (a - b) * (a - b)
+            aa += a * a
+            bb += b * b
+            sum_a += a
+            sum_b += b
+        sums[DD + i] = dd
+        if gaps:
+            sums[USED + i] = used
+        if measure != DISTANCE:
+            sums[AA + i], sums[BB + i] = aa, bb
+        if measure == PEARSON:
+            sums[A + i], sums[B + i] = sum_a, sum_b
+            if not pivots_known:
+                sums[A_PIVOT + i], sums[B_PIVOT + i] = pivot_a, pivot_b
+
+
+cdef inline void add_group(
+    const Group* group, const Pair* pair, real* sums, Measure measure, bint pivots_known
+) noexcept nogil:
+    if group.count == UNROLL and group.gaps:
+        add_bands(group, pair, sums, measure, UNROLL, True, pivots_known)
+    elif group.count == UNROLL:
+        add_bands(group, pair, sums, measure, UNROLL, False, pivots_known)
+    elif group.gaps:
+        add_bands(group, pair, sums, measure, 1, True, pivots_known)
+    else:
+        add_bands(group, pair, sums, measure, 1, False, pivots_known)
+
+
+cdef inline double angle(const double* sums) noexcept nogil:
+    """‖a/‖a‖ − b/‖b‖‖², in a form that does not cancel for nearly equal spectra."""
+    cdef double aa = sums[AA], bb = sums[BB], dd = sums[DD], lengths = sqrt(aa * bb)
+    cdef double both = aa + bb + 2 * lengths  # (‖a‖ + ‖b‖)²
+    cdef double turn = dd * both - (aa - bb) * (aa - bb)
+    turn = turn if turn > 1e-14 * dd * both else 0  # what is left of parallel spectra is rounding
+    return turn / (both * lengths) if lengths > 0 else 1.0 if both > 0 else 0.0
+
+
+cdef inline double correlation(const double* sums, double clean_bands, double one_flat, double both_flat) noexcept nogil:
+    cdef double count = sums[USED] + clean_bands, a = sums[A], b = sums[B]
+    cdef double aa = count * sums[AA] - a * a, bb = count * sums[BB] - b * b, dd = count * sums[DD] - (a - b) * (a - b)
+    cdef double r = min(max(0.5 * (aa + bb - dd) / sqrt(aa * bb), -1.0), 1.0)
+    return r if aa * bb > 0 else one_flat if aa + bb > 0 else both_flat
+
+
+cdef class Comparison(Stencil):
+    cdef Measure measure
+    cdef Pairing pairing
+    cdef Py_ssize_t pair_count, pair_bytes
+
+    def __init__(self, Measure measure, Pairing pairing, bint wide):
+        self.measure, self.pairing = measure, pairing
+        self.wide, self.halo = wide or measure != DISTANCE, pairing != TWO_CUBES
+        self.pair_count = 2 if pairing == CROSS else 4 if pairing == SQUARE else 1
+        self.sum_count = self.pair_count * (2 if measure == DISTANCE else 4 if measure == ANGLE else 8)
+        self.pair_bytes = self.sum_count // self.pair_count * PITCH * (8 if self.wide else 4)
+
+    cdef void add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
+        cdef Py_ssize_t index, step = 8 if self.wide else 4
+        cdef const void* here = group.middle
+        cdef const void* left = <const char*>here - step
+        cdef const void* right = <const char*>here + step
+        cdef const void* down = group.down
+        cdef const void* corner = <const char*>down + step
+        cdef Pair pair
+        for index in range(self.pair_count):
+            if self.pairing == TWO_CUBES:
+                pair = Pair(down, here, here, here, here)
+            elif self.pairing == CROSS and index == 0:
+                pair = Pair(left, right, here, group.up, down)
+            elif self.pairing == CROSS:
+                pair = Pair(group.up, down, here, left, right)
+            elif index < 3:
+                pair = Pair(here, corner, right, down, corner)
+                pair.b = right if index == 0 else down if index == 1 else corner
+            else:
+                pair = Pair(right, down, here, corner, here)
+            if not self.wide:
+                add_group(group, &pair, <float*>sums, DISTANCE, True)
+            elif self.measure == DISTANCE:
+                add_group(group, &pair, <double*>sums, DISTANCE, True)
+            elif self.measure == ANGLE:
+                add_group(group, &pair, <double*>sums, ANGLE, True)
+            elif target.clean_bands:
+                add_group(group, &pair, <double*>sums, PEARSON, True)
+            else:
+                add_group(group, &pair, <double*>sums, PEARSON, False)
+            sums = <char*>sums + self.pair_bytes
+
+    cdef void finish(self, const void* sums, const Target* target) noexcept nogil:
+        cdef float values[PITCH]
+        cdef Py_ssize_t index, i, length = target.length, plane = target.out.band_step // 4
+        cdef float* out = <float*>target.out.data
+        cdef float* combined = out + (target.out.bands - 1) * plane
+        cdef float* line
+        for index in range(self.pair_count):
+            line = out + index * plane if target.out.bands > 1 or index == 0 else &values[0]
+            if self.wide:
+                measure_pair(self, <const double*>(<const char*>sums + index * self.pair_bytes), target, line)
+            else:
+                measure_pair(self, <const float*>(<const char*>sums + index * self.pair_bytes), target, line)
+            if index and self.pairing == CROSS:
+                for i in range(length):
+                    combined[i] = max(out[i], line[i])
+            elif index:
+                for i in range(length):
+                    combined[i] = min(out[i], line[i])
+
+
+cdef void measure_pair(Comparison self, const real* sums, const Target* target, float* out) noexcept nogil:
+    cdef Py_ssize_t i, length = target.length
+    cdef double clean_bands = target.clean_bands
+    cdef double one_flat = NAN if self.pairing == TWO_CUBES else 0, both_flat = one_flat + 1
+    cdef double base = 1 if self.pairing == CROSS else 0, sign = 1 - 2 * base
+    if self.measure == DISTANCE:
+        for i in range(length):
+            out[i] = <float>root(sums[DD + i])
+    elif real is double:
+        if self.measure == ANGLE:
+            for i in range(length):
+                out[i] = root(<float>angle(sums + i))
+        else:
+            for i in range(length):
+                out[i] = <float>(base + sign * correlation(sums + i, clean_bands, one_flat, both_flat))
+    if not target.clean_bands:
+        for i in range(length):
+            out[i] = out[i] if sums[USED + i] else NAN
