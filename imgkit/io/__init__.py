@@ -1,0 +1,1 @@
+"""File formats, one module each. `reading.open` and `writing.save` choose among them."""
