@@ -1,0 +1,222 @@
+"""Histograms of each band."""
+
+from __future__ import annotations
+
+import mmap
+import threading
+from typing import Any
+
+import numpy as np
+
+from imgkit._core import counting
+from imgkit._engine.block import Array, Block, Window
+from imgkit._engine.strips import each_block
+from imgkit._engine.threads import using_threads
+from imgkit._operator import rereadable, whole_numbers
+from imgkit._table import BandTable, plain
+from imgkit.cube import Cube
+from imgkit.errors import UsageError
+from imgkit.io.reading import as_cube
+from imgkit.stats import IN_PLACE_STRIP_BYTES, as_runs, brightness_stats, is_small_integer
+
+FLOAT_BINS = 1024
+COUNTER_LIMIT = 2**32 - 1
+
+
+class Histogram(BandTable):
+    """``counts`` (bands, bins) of the valid samples, and the ``edges`` (bins + 1) that all bands share.
+
+    If ``exact``, bin i counts the one value ``edges[i]``.
+    """
+
+    def __init__(self, cube: Cube, counts: Array, edges: Array, exact: bool) -> None:
+        self.cube, self.counts, self.edges, self.exact = cube, counts, edges, exact
+
+    @property
+    def total(self) -> Array:
+        """The counts of the whole cube."""
+        return self.counts.sum(axis=0)
+
+    def percentile(self, q: Any, combined: bool = False) -> Array:
+        """Percentiles of each band, shaped (bands, *q.shape), or with `combined` of the whole cube.
+
+        An exact histogram gives what numpy.percentile gives; others are right to within a bin.
+        """
+        q = checked_percents(q)
+        if combined:
+            return self._percentile(self.total, q)
+        return np.array([self._percentile(counts, q) for counts in self.counts])
+
+    def _percentile(self, counts: Array, q: Array) -> Array:
+        reached = np.cumsum(counts)
+        if not reached[-1]:
+            return np.full(q.shape, np.nan)
+        rank = q / 100 * (reached[-1] - 1)
+        ranks = np.stack([np.floor(rank), np.ceil(rank)]).astype(np.int64)
+        bins = np.searchsorted(reached, ranks, side="right")
+        low, high = self.edges[bins] + (not self.exact) * (
+            (1 - (reached[bins] - ranks - 0.5) / counts[bins]) * (self.edges[bins + 1] - self.edges[bins])
+        )
+        return low + (rank - ranks[0]) * (high - low)
+
+    def rebin(self, bins: int, range: tuple[float, float] | None = None) -> Histogram:
+        """Evenly spaced bins over `range`, as numpy.histogram makes them. Each old bin moves whole."""
+        values = self.edges[:-1] if self.exact else (self.edges[:-1] + self.edges[1:]) / 2
+        edges = _edges(bins, range, (self.edges[0], self.edges[-1 - self.exact]))
+        return self._joined(np.append(np.searchsorted(values, edges[:-1]), np.searchsorted(values, edges[-1], "right")), edges)
+
+    def coarsened(self, at_most: int) -> Histogram:
+        """Neighboring bins joined in equal numbers, which draws no false comb."""
+        step = -(-self.counts.shape[1] // at_most)
+        if step == 1:
+            return self
+        cuts = np.arange(0, self.counts.shape[1] + step, step)
+        return self._joined(np.minimum(cuts, self.counts.shape[1]), self.edges[0] + cuts * (self.edges[1] - self.edges[0]))
+
+    def _joined(self, cuts: Array, edges: Array) -> Histogram:
+        counts = [np.diff(np.append(0, np.cumsum(row))[cuts]) for row in self.counts]
+        return Histogram(self.cube, np.array(counts), edges, False)
+
+    def columns(self) -> dict[str, list[Any]]:
+        percents = (0, 2, 25, 50, 75, 98, 100)
+        levels = {f"p{q}": plain(values) for q, values in zip(percents, self.percentile(percents).T, strict=True)}
+        return {"count": self.counts.sum(axis=1).tolist(), **levels}
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of the counts: a row a bin, by its lower edge, and a column a band."""
+        import pandas
+
+        return pandas.DataFrame(self.counts.T, pandas.Index(self.edges[:-1], name="value"), self.cube.file_bands)
+
+    def plot(self, ax: Any = None) -> Any:
+        """See `plot_histogram`."""
+        from imgkit.plots import plot_histogram
+
+        return plot_histogram(self, ax)
+
+
+def checked_percents(q: Any) -> Array:
+    q = np.asarray(q, float)
+    if not ((q >= 0) & (q <= 100)).all():
+        raise UsageError(f"percentiles run from 0 to 100, not {q}")
+    return q
+
+
+def checked_range(limits: Any) -> Array:
+    limits = np.asarray(limits, float)
+    if limits.shape[-1:] != (2,) or not (np.isfinite(limits).all() and (limits[..., 0] < limits[..., 1]).all()):
+        raise UsageError(f"a range is (low, high) with low below high, not {limits.tolist()}")
+    return limits
+
+
+def _edges(bins: int, limits: tuple[float, float] | None, span: tuple[float, float]) -> Array:
+    (bins,) = whole_numbers("bins", bins, 1)
+    low, high = (0, 1) if limits is None and np.isnan(span[0]) else span if limits is None else checked_range(limits)
+    spare = max(0.5, abs(low) * 1e-6) * (low == high)
+    return np.linspace(float(low) - spare, float(high) + spare, bins + 1)
+
+
+class _Counters:
+    """One thread's 32-bit counter for each value of each band. Only the pages in use take memory."""
+
+    def __init__(self, depth: int, dtype: np.dtype[Any]) -> None:
+        size = counting.table_size(dtype)
+        memory = mmap.mmap(-1, 4 * depth * size, flags=mmap.MAP_PRIVATE)
+        self.table, self.zero = np.frombuffer(memory, np.uint32).reshape(depth, size), -np.iinfo(dtype).min
+        self.pixels, self.rows = 0, slice(None)
+
+
+def _count_values(cube: Cube) -> Histogram:
+    current: dict[int, _Counters] = {}
+    every: list[_Counters] = []
+
+    def count(block: Block, window: Window) -> tuple[int, int]:
+        if block.values.dtype == np.int8 or block.hidden is not None:
+            block = _without_mask(block)
+        runs, picks, depth = as_runs(block)
+        thread, pixels = threading.get_ident(), window.shape[0] * window.shape[1]
+        counters, rows = current.get(thread), slice(None) if depth == 1 else block.picks
+        if counters is None or counters.pixels + pixels > COUNTER_LIMIT or len(counters.table) != len(picks) * depth:
+            counters = current[thread] = _Counters(len(picks) * depth, runs.dtype)
+            counters.rows = rows
+            every.append(counters)
+        counters.pixels += pixels
+        span = counting.count_values(runs, picks, depth, block.nodata, counters.table)
+        if block.hidden is not None:  # masked samples were counted as the filler
+            counters.table[rows, int(block.values[block.hidden][0]) + counters.zero] -= block.hidden.sum((0, 1), np.uint32)
+        return span
+
+    spans = list(each_block(cube.source, count, strip_bytes=IN_PLACE_STRIP_BYTES if cube.source.in_memory else None))
+    low, high = min(span[0] for span in spans), max(span[1] for span in spans)
+    low, high = (low, high) if low <= high else (0, 0)
+    counts = np.zeros((cube.depth, high - low + 1), np.int64)
+    current.clear()
+    while every:
+        counters = every.pop()
+        counts += counters.table[counters.rows, low + counters.zero : high + 1 + counters.zero]
+    if (nodata := cube.source.nodata) is not None and low <= nodata <= high:
+        counts[:, int(nodata) - low] = 0
+    return Histogram(cube, counts, np.arange(low, high + 2), True)
+
+
+def _without_mask(block: Block) -> Block:
+    """A block that the kernel can read, with the first unmasked sample as the filler of masked ones."""
+    values, mask = block.array().astype(np.int16 if block.values.dtype == np.int8 else block.values.dtype), block.mask()
+    if mask is None or not mask.any():
+        return Block.of(values, block.nodata)
+    mask = np.broadcast_to(mask, values.shape)
+    if mask.all():
+        return Block.of(values[:0], block.nodata)
+    np.copyto(values, values[np.unravel_index(mask.argmin(), mask.shape)], where=mask)
+    return Block.of(values, block.nodata, mask)
+
+
+def count_bins(cube: Cube, edges: Array) -> Histogram:
+    tables: dict[int, Array] = {}
+
+    def count(block: Block, _: Window) -> None:
+        if (thread := threading.get_ident()) not in tables:
+            tables[thread] = np.zeros((cube.depth, len(edges) - 1), np.int64)
+        counting.count_bins(block.lines(), edges, tables[thread])
+
+    list(each_block(cube.source, count))
+    return Histogram(cube, np.sum(list(tables.values()), axis=0), edges, False)
+
+
+def histogram(
+    cube: Any, bins: int | None = None, range: tuple[float, float] | None = None, threads: int | None = None
+) -> Histogram:
+    """Count each band's valid samples.
+
+    Parameters
+    ----------
+    cube : Cube, path or array
+    bins : int, optional
+        Evenly spaced bins, as in ``numpy.histogram``. By default integers of up to 16 bits get one exact bin a
+        value, from the cube's minimum to its maximum, and other types get 1024 bins.
+    range : (float, float), optional
+        By default the cube's minimum and maximum, which for floats takes a pass of its own.
+    threads : int, optional
+
+    Returns
+    -------
+    Histogram
+        ``counts``, ``edges``, ``total``, ``percentile(q)``, ``rebin(bins)``, ``to_pandas()`` and ``plot()``.
+
+    Examples
+    --------
+    >>> found = imgkit.histogram(np.array([[5, 5, 7]], np.uint8))
+    >>> found.counts.tolist(), found.edges.tolist()
+    ([[2, 0, 1]], [5, 6, 7, 8])
+    """
+    cube = as_cube(cube)
+    with using_threads(threads):
+        if is_small_integer(cube):
+            exact = _count_values(cube)
+            return exact if bins is None and range is None else exact.rebin(256 if bins is None else bins, range)
+        span = (np.nan, np.nan)
+        if range is None:
+            cube = rereadable(cube) if cube.source.chunks else cube
+            whole = brightness_stats(cube).combined()
+            span = (whole["min"], whole["max"])
+        return count_bins(cube, _edges(FLOAT_BINS if bins is None else bins, range, span))

@@ -1,0 +1,158 @@
+"""Brightness statistics of each band."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from imgkit._core import moments
+from imgkit._engine.block import Array, Block, Window
+from imgkit._engine.strips import each_block
+from imgkit._engine.threads import using_threads
+from imgkit._table import BandTable, plain
+from imgkit.cube import Cube
+from imgkit.io.reading import as_cube
+
+IN_PLACE_STRIP_BYTES = 16 << 20  # reductions hold no strip of their own, and each strip costs a little a band
+
+
+class BrightnessStats(BandTable):
+    """``count``, ``min``, ``max``, ``mean`` and ``std`` (population): arrays with one entry a band.
+
+    A band with no valid sample has count 0 and NaN elsewhere.
+    """
+
+    def __init__(self, cube: Cube, count: Array, least: Array, most: Array, mean: Array, std: Array) -> None:
+        self.cube, self.count, self.wavelengths = cube, count.astype(np.int64), cube.wavelengths
+        self.min, self.max, self.mean, self.std = (np.where(count > 0, each, np.nan) for each in (least, most, mean, std))
+
+    def columns(self) -> dict[str, list[Any]]:
+        whole = self.cube.dtype.kind != "f"
+        ends = {"min": plain(self.min, whole), "max": plain(self.max, whole)}
+        return {"count": self.count.tolist(), **ends, "mean": plain(self.mean), "std": plain(self.std)}
+
+    def combined(self) -> dict[str, float]:
+        """The same five figures for the whole cube."""
+        seen = self.count > 0
+        if not seen.any():
+            return {"count": 0, **dict.fromkeys(("min", "max", "mean", "std"), np.nan)}
+        count, means = self.count[seen], self.mean[seen]
+        mean = np.average(means, weights=count)
+        std = np.sqrt(np.average(self.std[seen] ** 2 + (means - mean) ** 2, weights=count))
+        return {"count": int(count.sum()), "min": self.min[seen].min(), "max": self.max[seen].max(), "mean": mean, "std": std}
+
+    def plot(self, ax: Any = None) -> Any:
+        """See `plot_brightness`."""
+        from imgkit.plots import plot_brightness
+
+        return plot_brightness(self, ax)
+
+
+def is_small_integer(cube: Cube) -> bool:
+    return cube.dtype.kind != "f" and cube.dtype.itemsize <= 2
+
+
+def as_runs(block: Block) -> tuple[Array, Array, int]:
+    """The block as the integer kernels take it: contiguous runs, the planes to read, and the bands in each."""
+    values, size = block.values, block.values.itemsize
+    if abs(values.strides[0]) < abs(values.strides[1]):
+        values = values.swapaxes(0, 1)
+    (rows, columns, depth), (_, across, deep) = values.shape, values.strides
+    if depth > 1 and (across, deep) == (depth * size, size) and 4 * len(block.picks) > depth:
+        values, picks = values.reshape(rows, columns * depth, 1), np.arange(1)
+    elif across == size:
+        picks, depth = block.picks, 1
+    else:
+        values, picks, depth = values.transpose(2, 0, 1)[block.picks], np.arange(len(block.picks)), 1
+        values = np.ascontiguousarray(values).transpose(1, 2, 0)
+    if values.strides[0] == values.shape[1] * size:
+        values = values.reshape(1, -1, values.shape[2])
+    return values, picks, depth
+
+
+def _moments(block: Block, _: Window) -> Array:
+    """A row a band: count, min, max, pivot, and the sums of (sample − pivot) and of its square."""
+    if block.values.dtype.char in "BhH" and block.hidden is None:
+        runs, picks, depth = as_runs(block)
+        found = moments.of_integers(runs, picks, depth, block.nodata)
+        return found if depth == 1 else found[block.picks]
+    return moments.of_lines(block.lines())
+
+
+def _batches(parts: Iterable[Array]) -> Iterable[Array]:
+    parts = iter(parts)
+    while batch := list(islice(parts, 64)):
+        yield np.moveaxis(np.array(batch), 2, 0)
+
+
+def _merge_exactly(cube: Cube, parts: Iterable[Array]) -> BrightnessStats:
+    count, total, squares = (np.zeros(cube.depth, object) for _ in range(3))
+    least, most = np.full(cube.depth, np.inf), np.full(cube.depth, -np.inf)
+    for batch in _batches(parts):
+        least, most = np.minimum(least, batch[1].min(0)), np.maximum(most, batch[2].max(0))
+        counts, pivots, sums, sums_of_squares = batch[[0, 3, 4, 5]].astype(np.int64)
+        count += counts.sum(0).astype(object)
+        total += (sums + counts * pivots).sum(0).astype(object)
+        squares += (sums_of_squares + pivots * (2 * sums + counts * pivots)).sum(0).astype(object)
+    divisor = np.maximum(count, 1)
+    variance = ((count * squares - total * total) / (divisor * divisor)).astype(float)
+    return BrightnessStats(cube, count, least, most, (total / divisor).astype(float), np.sqrt(variance))
+
+
+def _merge_stably(cube: Cube, parts: Iterable[Array]) -> BrightnessStats:
+    count, origin, mean, scatter = (np.zeros(cube.depth) for _ in range(4))
+    least, most = np.full(cube.depth, np.inf), np.full(cube.depth, -np.inf)
+    for counts, lows, highs, pivots, sums, squares in _batches(parts):
+        least, most = np.minimum(least, lows.min(0)), np.maximum(most, highs.max(0))
+        # Means are held as offsets from each band's first valid sample.
+        origin = np.where(count > 0, origin, pivots[(counts > 0).argmax(0), np.arange(cube.depth)])
+        shifts = sums / np.maximum(counts, 1)
+        means, joint = (pivots - origin) + shifts, count + counts.sum(0)
+        joint_mean = (count * mean + (counts * means).sum(0)) / np.maximum(joint, 1)
+        scatter += count * (mean - joint_mean) ** 2 + (squares - sums * shifts + counts * (means - joint_mean) ** 2).sum(0)
+        count, mean = joint, joint_mean
+    return BrightnessStats(cube, count, least, most, origin + mean, np.sqrt(np.maximum(scatter, 0) / np.maximum(count, 1)))
+
+
+def _exact_ends(cube: Cube) -> tuple[Array, Array]:
+    """For 64-bit integers that a double cannot hold."""
+    limits = np.iinfo(cube.dtype)
+
+    def ends(block: Block, _: Window) -> tuple[Array, Array]:
+        values, valid = block.array(), ~block.invalid()
+        return values.min((0, 1), where=valid, initial=limits.max), values.max((0, 1), where=valid, initial=limits.min)
+
+    lows, highs = zip(*each_block(cube.source, ends), strict=True)
+    return np.min(lows, 0).astype(object), np.max(highs, 0).astype(object)
+
+
+def brightness_stats(cube: Any, threads: int | None = None) -> BrightnessStats:
+    """Count, minimum, maximum, mean and population standard deviation of each band's valid samples, in one pass.
+
+    Parameters
+    ----------
+    cube : Cube, path or array
+    threads : int, optional
+
+    Returns
+    -------
+    BrightnessStats
+        Also offers ``combined()``, ``to_dict()``, ``to_pandas()`` and ``plot()``.
+
+    Examples
+    --------
+    >>> imgkit.brightness_stats(imgkit.Cube([[1, 3, -9999]], nodata=-9999)).mean
+    array([2.])
+    """
+    cube = as_cube(cube)
+    # Doubles hold the sums of 2²¹ squares of 16-bit samples exactly.
+    strip_bytes = min(IN_PLACE_STRIP_BYTES, cube.source.pixel_bytes(cube.depth) << 21) if cube.source.in_memory else None
+    with using_threads(threads):
+        parts = each_block(cube.source, _moments, strip_bytes=strip_bytes)
+        stats = (_merge_exactly if is_small_integer(cube) else _merge_stably)(cube, parts)
+        if cube.dtype.kind != "f" and (np.fmax(-stats.min, stats.max) >= 2**53).any():
+            stats.min, stats.max = (np.where(stats.count > 0, each, np.nan) for each in _exact_ends(cube))
+    return stats

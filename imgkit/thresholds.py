@@ -1,0 +1,185 @@
+"""Thresholds, by value, by percentile or by a rule on the histogram."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from imgkit._engine.block import Array, Block, Window
+from imgkit._engine.derived import Patch
+from imgkit._engine.strips import each_block
+from imgkit._engine.threads import using_threads
+from imgkit._operator import map_of, rereadable
+from imgkit.cube import Cube
+from imgkit.errors import UsageError
+from imgkit.histograms import checked_percents, count_bins, histogram
+from imgkit.io.reading import as_cube
+from imgkit.percentiles import percentiles
+from imgkit.stats import brightness_stats, is_small_integer
+
+MISSING = 255  # in a mask of 0 and 1
+Level = float | str
+
+
+def _otsu(counts: Array, values: Array) -> float:
+    from skimage.filters import threshold_otsu
+
+    return threshold_otsu(hist=(counts, values))
+
+
+def _yen(counts: Array, values: Array) -> float:
+    from skimage.filters import threshold_yen
+
+    return threshold_yen(hist=(counts, values))
+
+
+# scikit-image has the next two rules only for whole images.
+def _li(counts: Array, values: Array) -> float:
+    """Iterate on the logarithmic mean of the two classes' means, to half a bin."""
+    heights = (values - values[0]).astype(float)
+    below, mass = np.cumsum(counts), np.cumsum(counts * heights)
+    level, last = mass[-1] / below[-1], -np.inf
+    while abs(level - last) > heights[1] / 2:
+        split = np.searchsorted(heights, level, side="right") - 1
+        if not mass[split]:
+            break
+        dark, bright = mass[split] / below[split], (mass[-1] - mass[split]) / (below[-1] - below[split])
+        level, last = (bright - dark) / np.log(bright / dark), level
+    return values[0] + level
+
+
+def _triangle(counts: Array, values: Array) -> float:
+    """The bin farthest below the line from the end of the longer tail to the peak."""
+    peak = int(counts.argmax())
+    tail = np.arange(peak) if 2 * peak >= len(counts) - 1 else np.arange(len(counts) - 1, peak, -1)
+    return values[tail[np.argmax(counts[peak] * np.arange(len(tail)) - len(tail) * counts[tail])]]
+
+
+RULES: dict[str, Callable[[Array, Array], float]] = {"otsu": _otsu, "li": _li, "yen": _yen, "triangle": _triangle}
+
+
+def parse_levels(level: Any) -> list[Level]:
+    """One or two levels, each a number, a rule's name, or a percentile as "90%"."""
+    parts = level.split(",") if isinstance(level, str) else list(level) if np.iterable(level) else [level]
+    levels: list[Level] = []
+    for part in parts:
+        text = str(part).strip().lower()
+        if match := re.fullmatch(r"p(\d+\.?\d*)|(\d+\.?\d*) ?%", text):
+            levels.append(f"{checked_percents(match[1] or match[2])}%")
+        elif text in RULES:
+            levels.append(text)
+        elif isinstance(part, Real) or re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text):
+            levels.append(float(part))
+    if len(levels) != len(parts) or len(levels) not in (1, 2) or any(each != each for each in levels):
+        raise UsageError(f"a level is a number, a percentile (90%) or one of {', '.join(RULES)}; give one or two, not {level!r}")
+    if len(levels) == 2 and isinstance(levels[0], float) and isinstance(levels[1], float) and levels[0] > levels[1]:
+        raise UsageError(f"the lower of two levels comes first, not {level!r}")
+    return levels
+
+
+def _is_whole(block: Block, _: Window) -> bool:
+    return not (block.floats(np.float64) % 1 > 0).any()
+
+
+def _by_rule(band: Cube, rule: str) -> float:
+    if is_small_integer(band):
+        found = histogram(band)
+    else:
+        stats = brightness_stats(band)
+        low, high = float(stats.min[0]), float(stats.max[0])
+        if not low < high:
+            return low
+        # Whole numbers get a bin each whatever their type, and so the same level.
+        if high - low < 65536 and low % 1 == high % 1 == 0 and all(each_block(band.source, _is_whole)):
+            found = count_bins(band, np.arange(low - 0.5, high + 1))
+        else:
+            found = count_bins(band, np.linspace(low, high, 65537 if rule == "li" else 257))
+    counts, values = found.counts[0], found.edges[:-1] if found.exact else (found.edges[:-1] + found.edges[1:]) / 2
+    if len(counts) == 1:
+        return float(values[0]) if counts[0] else np.nan
+    return float(RULES[rule](counts, values))
+
+
+def levels_of(cube: Cube, level: Level) -> Array:
+    if not isinstance(level, str):
+        return np.full(cube.depth, level)
+    if level in RULES:
+        return np.array([_by_rule(cube.select(band), level) for band in range(cube.depth)])
+    return percentiles(cube, [float(level[:-1])])[0][:, 0]
+
+
+def lazy_mask(cube: Cube, level: Any, missing: int = MISSING) -> Cube:
+    """1 above a level or between two, 0 elsewhere, and `missing` for invalid samples."""
+    parts = parse_levels(level)
+    cube = rereadable(cube) if any(isinstance(part, str) for part in parts) else cube
+    low, *high = (levels_of(cube, part) for part in parts)
+    # Compare in the samples' own type, with levels rounded so that no answer changes.
+    bounds = [_at_most(low, cube.dtype)] if not high else [-_at_most(-low, cube.dtype), _at_most(high[0], cube.dtype)]
+
+    def kernel(patch: Patch) -> None:
+        block, out = patch.block, patch.out.view(bool)
+        for band in range(cube.depth):
+            values, limits = block.values[:, :, block.picks[band]], [bound[band].item() for bound in bounds]
+            (np.greater_equal if high else np.greater)(values, limits[0], out=out[:, :, band])
+            if high:
+                out[:, :, band] &= values <= limits[1]
+        if cube.dtype.kind == "f" or block.nodata is not None or block.hidden is not None:
+            np.copyto(patch.out, missing, where=block.invalid())
+
+    return map_of(cube, kernel, cube.depth, nodata=missing or None, dtype=np.uint8, transposable=True)
+
+
+def _at_most(levels: Array, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind != "f":
+        return np.floor(np.clip(np.nan_to_num(levels), -(2.0**62), 2.0**62)).astype(np.int64)
+    with np.errstate(over="ignore"):
+        rounded = levels.astype(dtype)
+    return np.where(rounded > levels, np.nextafter(rounded, -np.inf), rounded)
+
+
+def threshold(image: Any, level: Any = "otsu", threads: int | None = None) -> Array:
+    """Where samples lie above a level, or between two (both included). Invalid samples give False.
+
+    Parameters
+    ----------
+    image : Cube, path or array
+        Each band gets its own level.
+    level : float, str, or a pair of them
+        A number, a percentile such as ``"90%"``, or ``"otsu"``, ``"li"``, ``"yen"`` or ``"triangle"``.
+    threads : int, optional
+
+    Returns
+    -------
+    bool array
+        (rows, columns) for one band, else (rows, columns, bands).
+
+    Examples
+    --------
+    >>> imgkit.threshold([[1, 2, 8, 9]], "otsu").tolist()
+    [[False, False, True, True]]
+    """
+    with using_threads(threads):
+        mask = lazy_mask(as_cube(image), level, missing=0).read().view(bool)
+    return mask[:, :, 0] if mask.shape[2] == 1 else mask
+
+
+def threshold_level(image: Any, level: Level = "otsu", threads: int | None = None) -> Any:
+    """The number that `threshold` would compare with.
+
+    Parameters
+    ----------
+    image : Cube, path or array
+    level : float or str
+    threads : int, optional
+
+    Returns
+    -------
+    float, or an array with one level a band
+    """
+    with using_threads(threads):
+        levels = levels_of(rereadable(as_cube(image)), parse_levels([level])[0])
+    return float(levels[0]) if len(levels) == 1 else levels
