@@ -45,7 +45,7 @@ def _with_cube(a: Cube, b: Cube) -> Cube:
         first, picks = patch.block, patch.block.picks
         second = first._replace(picks=picks[a.depth :]) if together else b.source.read(patch.window, bands)
         first = first._replace(picks=picks[: a.depth])
-        Comparison(Measure.PEARSON, Pairing.TWO_CUBES, True).run(first.lines(), 0, 0, patch.out, second.lines())
+        Comparison(first.lines(), Measure.PEARSON, Pairing.TWO_CUBES, True).run(0, 0, patch.out, second.lines())
 
     return map_of(stack_cubes([a, b], a.name) if together else a, kernel)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgkit._core.gradients import Gradients, Kind
+from imgkit._core.lines import Lines
 from imgkit._core.spectra import Comparison, Measure, Pairing
 from imgkit._core.stencil import Stencil
 from imgkit._engine.block import Array, Block
@@ -31,23 +32,23 @@ class Derivative(NamedTuple):
     xy: Array
 
 
-def stencil_map(cube: Cube, make: Callable[[bool], Stencil], depth: int = 1, transposable: bool = True) -> Cube:
+def stencil_map(cube: Cube, make: Callable[[Lines, bool], Stencil], depth: int = 1, transposable: bool = True) -> Cube:
     """On column-major data a `transposable` stencil's x and y planes trade places."""
 
     def kernel(patch: Patch) -> None:
-        run_precisely(patch, Reach.halo(1), lambda lines, out, wide: make(wide).run(lines, patch.top + 1, patch.left + 1, out))
+        run_precisely(patch, Reach.halo(1), lambda lines, out, wide: make(lines, wide).run(patch.top + 1, patch.left + 1, out))
 
     return map_of(cube, kernel, depth, halo=1, transposable=transposable)
 
 
 def gradient_map(cube: Cube, kind: Kind, depth: int = 1, transposable: bool = True) -> Cube:
-    return stencil_map(cube, lambda wide: Gradients(kind, wide), depth, transposable)
+    return stencil_map(cube, lambda lines, wide: Gradients(lines, kind, wide), depth, transposable)
 
 
 def comparison_map(cube: Cube, measure: Measure, depth: int = 1, pairing: Pairing = Pairing.CROSS) -> Cube:
     if measure == Measure.PEARSON:
         require_spectra(cube)
-    return stencil_map(cube, lambda wide: Comparison(measure, pairing, wide), depth)
+    return stencil_map(cube, lambda lines, wide: Comparison(lines, measure, pairing, wide), depth)
 
 
 def against(cube: Cube, spectrum: Array, measure: Measure) -> Cube:
@@ -55,7 +56,7 @@ def against(cube: Cube, spectrum: Array, measure: Measure) -> Cube:
 
     def kernel(patch: Patch) -> None:
         other = Block.of(np.broadcast_to(spectrum, (*patch.out.shape[:2], cube.depth))).lines()
-        Comparison(measure, Pairing.TWO_CUBES, True).run(patch.block.lines(), 0, 0, patch.out, other)
+        Comparison(patch.block.lines(), measure, Pairing.TWO_CUBES, True).run(0, 0, patch.out, other)
 
     return map_of(cube, kernel, transposable=True)
 

@@ -49,7 +49,7 @@ cdef void count_plane(const whole* run, Py_ssize_t length, uint32_t* table, Tall
     cdef Tally own
     while length > 0:
         size = min(length, PIECE)
-        fetch_ahead(<const char*>(run + 2 * PIECE), PIECE * sizeof(whole))
+        fetch_ahead(<const char*>(run + 2 * PIECE), PIECE * sizeof(whole), True)
         own = survey(run, size, tally)
         if own.least == own.most:
             table[own.least] += size
@@ -68,7 +68,7 @@ cdef inline void count_pixels(
     cdef Py_ssize_t i, band, pitch = (1 << 8 * sizeof(whole)) + PAD
     for i in range(pixels):
         if bands == BANDS_AT_ONCE:
-            fetch_ahead(<const char*>(run + (i + 16) * depth), 128)
+            fetch_ahead(<const char*>(run + (i + 16) * depth), 128, True)
         for band in range(bands):
             tables[band * pitch + run[i * depth + band]] += 1
 

@@ -14,4 +14,4 @@ cdef extern from *:
 
 
 def variants():
-    return ["baseline"] + ["avx2"] * RUNS_AVX2 + ["avx512"] * RUNS_AVX512
+    return [name for name, runs in [("baseline", True), ("avx2", RUNS_AVX2), ("avx512", RUNS_AVX512)] if runs]

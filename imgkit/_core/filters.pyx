@@ -47,7 +47,7 @@ cdef class Filter:
         self.wide = wide
         cdef View view = planes_of(out, 4)
         cdef Py_ssize_t size = 8 if wide else 4, held = self.height + (self.stack - 1) * self.down
-        cdef Py_ssize_t tile = max(1, tile_for(source, view.columns * self.across, held * size) // self.across)
+        cdef Py_ssize_t tile = max(1, tile_for(source, view.columns * self.across, TILE, held * size) // self.across)
         cdef Py_ssize_t pitch = round_up(tile * self.across + self.width + 16, 16), bands = source.together
         memory = [bytearray(n + 64) for n in (held * bands * pitch * size, held * bands, held * 8, STACK * pitch * 8)]
         cdef char* ring = aligned(memory[0])
@@ -56,7 +56,7 @@ cdef class Filter:
         cdef Request request
         cdef Py_ssize_t x, y, first, band, row, slot, needed
         task.rows, task.scratch, task.out = <const void**>aligned(memory[2]), aligned(memory[3]), view
-        request.margin, request.pitch, request.wide = 0, pitch, wide
+        request.margin, request.pitch, request.itemsize = 0, pitch, size
         with nogil:
             for x in range(round_up(view.columns, tile) // tile):
                 task.length = min(tile, view.columns - x * tile)
@@ -175,13 +175,13 @@ cdef inline void blend(
 cdef void smooth_clean(const real** rows, const double* taps, Py_ssize_t radius, const Task* task) noexcept nogil:
     cdef Py_ssize_t i, k, length = task.length, span = round_up(length + 2 * radius, 16)
     cdef real* column = <real*>task.scratch
-    cdef real* here = column + radius
+    cdef const real* here = column + radius
     cdef real* line = column + span
     cdef float* out = <float*>address(&task.out, 0, 0, task.band)
     for k in range(radius):
-        blend(rows[radius], rows[k], rows[2 * radius - k], <real>taps[k], column if k else rows[radius], column, span)
+        blend(rows[radius], rows[k], rows[2 * radius - k], <real>taps[k], <const real*>column if k else rows[radius], column, span)
     for k in range(radius):
-        blend(here, column + k, column + 2 * radius - k, <real>taps[k], line if k else here, line, round_up(length, 16))
+        blend(here, column + k, column + 2 * radius - k, <real>taps[k], <const real*>line if k else here, line, round_up(length, 16))
     if real is float:
         memcpy(out, line, length * 4)
     else:

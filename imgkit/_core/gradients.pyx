@@ -1,8 +1,10 @@
 """Operators on the Sobel gradients of all bands."""
 
 from libc.math cimport NAN
+from libc.stdint cimport int16_t
 
-from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
+from imgkit._core.lines cimport Lines, item
+from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target, is_valid
 from imgkit._core.view cimport address, real, root
 
 cpdef enum Kind:
@@ -21,25 +23,33 @@ cdef enum:  # the running sums, by kind
     XY = 3 * PITCH
 
 
-# Differences come first, so that nearly flat float data loses nothing.
-cdef inline real across(const real* up, const real* middle, const real* down) noexcept nogil:
-    return ((up[1] - up[-1]) + (down[1] - down[-1])) + <real>2 * (middle[1] - middle[-1])
+# Differences come first, so that nearly flat float data loses nothing. Short lines add up as integers.
+cdef inline bint gradient(
+    const item* up, const item* middle, const item* down, real* gx, real* gy, real* m, int bias, int16_t blank
+) noexcept nogil:
+    """Whether all nine samples are valid."""
+    gx[0] = ((down[1] - up[-1]) + (up[1] - down[-1])) + ((middle[1] - middle[-1]) + (middle[1] - middle[-1]))
+    gy[0] = ((down[1] - up[-1]) - (up[1] - down[-1])) + ((down[0] - up[0]) + (down[0] - up[0]))
+    m[0] = ((up[-1] + down[1]) + (up[1] + down[-1])) + ((up[0] + down[0]) + (middle[-1] + middle[1]))
+    if item is int16_t:
+        m[0] += <real>(8 * bias)
+        return (
+            is_valid(up[-1], blank) & is_valid(up[0], blank) & is_valid(up[1], blank)
+            & is_valid(middle[-1], blank) & is_valid(middle[0], blank) & is_valid(middle[1], blank)
+            & is_valid(down[-1], blank) & is_valid(down[0], blank) & is_valid(down[1], blank)
+        )
+    else:
+        return is_valid[real](gx[0] + gy[0] + <real>middle[0], blank)
 
 
-cdef inline real downward(const real* up, const real* down) noexcept nogil:
-    return ((down[-1] - up[-1]) + (down[1] - up[1])) + <real>2 * (down[0] - up[0])
-
-
-cdef inline real surround(const real* up, const real* middle, const real* down) noexcept nogil:
-    return ((up[-1] + down[1]) + (up[1] + down[-1])) + ((up[0] + down[0]) + (middle[-1] + middle[1]))
-
-
-cdef inline void add_bands(const Group* group, real* sums, Kind kind, int count, bint gaps) noexcept nogil:
-    cdef const real* up = <const real*>group.up
-    cdef const real* middle = <const real*>group.middle
-    cdef const real* down = <const real*>group.down
-    cdef Py_ssize_t i, band, at, pitch = group.pitch
-    cdef real gx, gy, m, probe, used, energy, second = 0, third = 0, level = 0
+cdef inline void add_bands(const Group* group, const item* up, real* sums, Kind kind, int count, bint gaps) noexcept nogil:
+    cdef const item* middle = <const item*>group.middle
+    cdef const item* down = <const item*>group.down
+    cdef Py_ssize_t i, band, at
+    cdef real gx, gy, m, used, energy, second = 0, third = 0, level = 0
+    cdef bint valid
+    cdef int bias = group.bias
+    cdef int16_t blank = group.blank
     for i in range(group.length):
         used, energy = sums[USED + i], sums[ENERGY + i]
         if kind != MAGNITUDE:
@@ -47,15 +57,11 @@ cdef inline void add_bands(const Group* group, real* sums, Kind kind, int count,
         if kind == MATERIAL:
             level = sums[LEVEL + i]
         for band in range(count):
-            at = band * pitch + i
-            gx, gy = across(up + at, middle + at, down + at), downward(up + at, down + at)
-            m = surround(up + at, middle + at, down + at)
+            at = band * PITCH + i
+            valid = gradient(up + at, middle + at, down + at, &gx, &gy, &m, bias, blank)
             if gaps:
-                probe = gx + gy + middle[at]
-                gx = gx if probe == probe else 0
-                gy = gy if probe == probe else 0
-                m = m if probe == probe else 0
-                used = 1 if probe == probe else used
+                gx, gy, m = gx if valid else 0, gy if valid else 0, m if valid else 0
+                used = 1 if valid else used
             energy += gx * gx
             if kind == TENSOR:
                 second += gy * gy
@@ -75,46 +81,40 @@ cdef inline void add_bands(const Group* group, real* sums, Kind kind, int count,
             sums[LEVEL + i] = level
 
 
-cdef inline void add_group(const Group* group, real* sums, Kind kind) noexcept nogil:
+cdef inline void add_group(const Group* group, const item* up, real* sums, Kind kind) noexcept nogil:
     if group.count == UNROLL and group.gaps:
-        add_bands(group, sums, kind, UNROLL, True)
+        add_bands(group, up, sums, kind, UNROLL, True)
     elif group.count == UNROLL:
-        add_bands(group, sums, kind, UNROLL, False)
+        add_bands(group, up, sums, kind, UNROLL, False)
     elif group.gaps:
-        add_bands(group, sums, kind, 1, True)
+        add_bands(group, up, sums, kind, 1, True)
     else:
-        add_bands(group, sums, kind, 1, False)
+        add_bands(group, up, sums, kind, 1, False)
 
 
-cdef void write_band(
-    const real* up, const real* middle, const real* down, float* out_x, float* out_y, Py_ssize_t length
-) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef real gx, gy, probe
-    for i in range(length):
-        gx, gy = across(up + i, middle + i, down + i), downward(up + i, down + i)
-        probe = gx + gy + middle[i]
-        out_x[i] = <float>gx if probe == probe else NAN
-        out_y[i] = <float>gy if probe == probe else NAN
-
-
-cdef void add_any(const Group* group, real* sums, const Target* target, Kind kind) noexcept nogil:
-    cdef Py_ssize_t band, at
+cdef inline void add_any(const Group* group, const item* up, real* sums, const Target* target, Kind kind) noexcept nogil:
+    cdef const item* middle = <const item*>group.middle
+    cdef const item* down = <const item*>group.down
+    cdef Py_ssize_t band, at, i, length = target.length
+    cdef float* out_x
+    cdef float* out_y
+    cdef real gx, gy, m
+    cdef bint valid, clean = not group.gaps
+    cdef int16_t blank = group.blank
     if kind == MAGNITUDE:
-        add_group(group, sums, MAGNITUDE)
+        add_group(group, up, sums, MAGNITUDE)
     elif kind == MATERIAL:
-        add_group(group, sums, MATERIAL)
+        add_group(group, up, sums, MATERIAL)
     elif kind == TENSOR:
-        add_group(group, sums, TENSOR)
+        add_group(group, up, sums, TENSOR)
     else:
         for band in range(group.count):
-            at = band * group.pitch
-            write_band(
-                <const real*>group.up + at, <const real*>group.middle + at, <const real*>group.down + at,
-                <float*>address(&target.out, 0, 0, group.band + band),
-                <float*>address(&target.out, 0, 0, group.band + band + target.out.bands // 2),
-                target.length,
-            )
+            out_x = <float*>address(&target.out, 0, 0, group.band + band)
+            out_y = <float*>address(&target.out, 0, 0, group.band + band + target.out.bands // 2)
+            for i in range(length):
+                at = band * PITCH + i
+                valid = gradient(up + at, middle + at, down + at, &gx, &gy, &m, 0, blank) | clean
+                out_x[i], out_y[i] = <float>gx if valid else NAN, <float>gy if valid else NAN
 
 
 cdef inline real material_strength(const real* sums) noexcept nogil:
@@ -153,18 +153,22 @@ cdef void finish_any(const real* sums, const Target* target, Kind kind) noexcept
 cdef class Gradients(Stencil):
     cdef Kind kind
 
-    def __init__(self, Kind kind, bint wide):
-        self.kind, self.wide, self.halo = kind, wide, 1
+    def __init__(self, Lines source, Kind kind, bint wide):
+        self.kind, self.halo, self.sum_size = kind, 1, 8 if wide else 4
+        self.line_size = 2 if source.narrow and not wide else self.sum_size
+        self.planar_group = 1 if kind == BANDS or kind == MAGNITUDE else UNROLL
         self.sum_count = 0 if kind == BANDS else 2 if kind == MAGNITUDE else 4 if kind == TENSOR else 5
 
     cdef void add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
-        if self.wide:
-            add_any(group, <double*>sums, target, self.kind)
+        if self.line_size == 2:
+            add_any(group, <const int16_t*>group.up, <float*>sums, target, self.kind)
+        elif self.line_size == 4:
+            add_any(group, <const float*>group.up, <float*>sums, target, self.kind)
         else:
-            add_any(group, <float*>sums, target, self.kind)
+            add_any(group, <const double*>group.up, <double*>sums, target, self.kind)
 
     cdef void finish(self, const void* sums, const Target* target) noexcept nogil:
-        if self.wide:
+        if self.sum_size == 8:
             finish_any(<const double*>sums, target, self.kind)
         else:
             finish_any(<const float*>sums, target, self.kind)

@@ -1,6 +1,12 @@
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int16_t, uint8_t
 
 from imgkit._core.view cimport View, even_tile
+
+# Float lines hold NaN for invalid samples. Short lines, for `narrow` data, hold sample − bias, and `blank` for nodata.
+ctypedef fused item:
+    int16_t
+    float
+    double
 
 # What `load` found in a line; the flags of several lines combine with | and &.
 cdef enum:
@@ -10,15 +16,15 @@ cdef enum:
 
 cdef enum:
     MAX_GROUP = 8
-    TILE = 512  # the most pixels that kernels take in a line
-    HELD_BYTES = 400_000  # what may stay in the second-level cache
+    TILE = 512  # the most pixels in a float line, unless the kernel says otherwise
+    HELD_BYTES = 100_000  # what may stay in the second-level cache
 
 cdef struct Request:
     Py_ssize_t y, x, length
     Py_ssize_t margin  # further pixels, stored before index 0 and from `length` on
     Py_ssize_t band, count  # count <= MAX_GROUP
     Py_ssize_t pitch  # items from one band's line to the next
-    bint wide  # double lines, not float
+    Py_ssize_t itemsize  # which kind of line
 
 
 cdef class Lines:
@@ -30,17 +36,18 @@ cdef class Lines:
     cdef double nodata
     cdef Py_ssize_t itemsize
     cdef char kind
+    cdef int bias, blank
     cdef readonly Py_ssize_t depth, group
     cdef Py_ssize_t together  # bands to finish a row with before the next row, so that memory is read in order
-    cdef readonly bint interleaved, wide
+    cdef readonly bint interleaved, narrow, wide
     cdef readonly object extreme_rows
 
     cdef void load(self, const Request* request, void* lines, uint8_t* states) noexcept nogil
 
 
-cdef inline Py_ssize_t tile_for(Lines source, Py_ssize_t width, Py_ssize_t bytes_a_sample) noexcept nogil:
-    """A tile width at which a kernel can hold `bytes_a_sample` for all bands that go together."""
-    return even_tile(width, min(<Py_ssize_t>TILE, max(64, HELD_BYTES // (source.together * bytes_a_sample) // 32 * 32)))
+cdef inline Py_ssize_t tile_for(Lines source, Py_ssize_t width, Py_ssize_t limit, Py_ssize_t held) noexcept nogil:
+    """A tile width at which a kernel can hold `held` bytes a sample for all bands that go together."""
+    return even_tile(width, min(limit, max(64, HELD_BYTES // (source.together * held) // 32 * 32)))
 
 
 cdef inline bint advance(Lines source, Request* request) noexcept nogil:
@@ -54,7 +61,7 @@ cdef inline bint advance(Lines source, Request* request) noexcept nogil:
             request.x, request.y = 0, request.y + 1
         if request.y == source.values.rows:
             request.y, request.band = 0, last
-    request.pitch, request.wide = TILE, source.wide
-    request.length = min(tile_for(source, source.values.columns, 1), source.values.columns - request.x)
+    request.pitch, request.itemsize = TILE, 8 if source.wide else 4
+    request.length = min(tile_for(source, source.values.columns, TILE, 1), source.values.columns - request.x)
     request.count = min(source.group, source.depth - request.band)
     return request.count > 0

@@ -1,4 +1,4 @@
-"""Turn samples of any type and layout into float lines, with NaN for every invalid sample.
+"""Turn samples of any type and layout into plain lines, with the invalid samples marked.
 
 Kernels read only such lines, a few at a time and from the first-level cache. So each is written once, and the
 same numbers give the same bits however they were stored.
@@ -29,29 +29,37 @@ cdef inline bint is_extreme(float value) noexcept nogil:
     return (not fabsf(value) < <float>1e14) | ((fabsf(value) < <float>1e-12) & (value != 0))
 
 
-cdef inline bint convert(const sample* source, real* line, Py_ssize_t length, double nodata) noexcept nogil:
-    """Copy a line, and tell whether `mark_invalid` has to look at it."""
+cdef inline bint convert(Lines self, const sample* source, item* line, Py_ssize_t length) noexcept nogil:
+    """Copy a line, and tell whether it may have invalid samples."""
     cdef Py_ssize_t i
     cdef sample blank
-    cdef uint16_t found = 0
+    cdef uint16_t found = 0, bias = 32768 if sample is uint16_t and item is int16_t else 0
     cdef int odd = 0
     if sample is float or sample is double:
-        blank = <sample>nodata
+        blank = <sample>self.nodata
         for i in range(length):
-            line[i] = <real>source[i]
+            line[i] = <item>source[i]
             if sample is float:
                 odd |= (source[i] == blank) | is_extreme(source[i])
             else:
                 odd |= (source[i] == blank) | (not fabs(source[i]) <= DBL_MAX)
-    elif nodata == nodata:
-        blank = <sample>nodata
+    elif self.nodata == self.nodata:
+        blank = <sample>self.nodata
         for i in range(length):
-            line[i] = source[i]
+            line[i] = <item>(source[i] ^ bias)
             found |= <uint16_t>(source[i] == blank)
     else:
         for i in range(length):
-            line[i] = source[i]
+            line[i] = <item>(source[i] ^ bias)
     return (odd | found) != 0
+
+
+cdef uint8_t count_blanks(const int16_t* line, Py_ssize_t length, int16_t blank) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint16_t filled = 0
+    for i in range(length):
+        filled |= line[i] ^ blank
+    return GAPS if filled else EMPTY
 
 
 cdef uint8_t mark_invalid(Lines self, real* line, Py_ssize_t length, Py_ssize_t y) noexcept nogil:
@@ -98,7 +106,7 @@ cdef void split_pixels(const sample* pixels, Py_ssize_t step, sample* planes, Py
 
 cdef void load_scattered(
     Lines self, const sample* row, const Py_ssize_t* picks, Py_ssize_t count, Py_ssize_t length,
-    real* lines, Py_ssize_t pitch, uint8_t* suspect,
+    item* lines, Py_ssize_t pitch, uint8_t* suspect,
 ) noexcept nogil:
     cdef sample planes[PIECE * MAX_GROUP]
     cdef Py_ssize_t step = self.values.column_step // <Py_ssize_t>sizeof(sample)
@@ -106,6 +114,7 @@ cdef void load_scattered(
     cdef Py_ssize_t span = min(step, MAX_GROUP) if band_step == 1 else 0
     cdef Py_ssize_t first, last, band, i, size, safe, done = 0
     cdef const sample* pixels
+    cdef sample* plane
     while done < length:
         size, first = min(length - done, PIECE), 0
         while first < count:
@@ -118,15 +127,14 @@ cdef void load_scattered(
                     safe -= 1
                 split_pixels(pixels, step, &planes[0], safe)
             for band in range(first, last):
+                plane = &planes[(picks[band] - picks[first]) * PIECE]
                 if step == 0:
                     for i in range(size):
-                        planes[i] = pixels[0]
+                        plane[i] = pixels[0]
                 else:
                     for i in range(safe, size):
-                        planes[(picks[band] - picks[first]) * PIECE + i] = pixels[i * step + picks[band] - picks[first]]
-                suspect[band] |= convert(
-                    &planes[(picks[band] - picks[first]) * PIECE], lines + band * pitch + done, size, self.nodata
-                )
+                        plane[i] = pixels[i * step + picks[band] - picks[first]]
+                suspect[band] |= convert(self, plane, lines + band * pitch + done, size)
             first = last
         done += size
 
@@ -143,16 +151,18 @@ cdef bint hide(Lines self, real* line, Py_ssize_t y, Py_ssize_t x, Py_ssize_t le
     return found != 0
 
 
-cdef inline bint load_one(Lines self, const sample* row, real* into, Py_ssize_t y, Py_ssize_t x,
+cdef inline bint load_one(Lines self, const sample* row, item* into, Py_ssize_t y, Py_ssize_t x,
                           Py_ssize_t band) noexcept nogil:
     x = clamp(x, self.values.columns)
     row = <const sample*>(<const char*>row + x * self.values.column_step + band * self.values.band_step)
-    cdef bint suspect = convert(row, into, 1, self.nodata)
-    return suspect | (self.hidden.data != NULL and hide(self, into, y, x, 1, band))
+    cdef bint suspect = convert(self, row, into, 1)
+    if item is not int16_t:
+        suspect |= self.hidden.data != NULL and hide(self, into, y, x, 1, band)
+    return suspect
 
 
 cdef void load_from(
-    Lines self, const sample* row, Py_ssize_t y, const Request* request, real* lines, uint8_t* states
+    Lines self, const sample* row, Py_ssize_t y, const Request* request, item* lines, uint8_t* states
 ) noexcept nogil:
     cdef const View* values = &self.values
     cdef const Py_ssize_t* picks = self.picks + request.band
@@ -161,14 +171,10 @@ cdef void load_from(
     cdef const char* inside = <const char*>row + (x + start) * values.column_step
     cdef bint contiguous = values.column_step == sizeof(sample)
     cdef const char* source
-    cdef real* line
+    cdef item* line
     for band in range(request.count):
         states[band] = 0
     if not contiguous:
-        if self.interleaved and values.column_step == values.bands * values.band_step:
-            # Each group fetches its share of the next row, so that memory works while the kernel does.
-            share = (stop - start) * values.band_step
-            fetch_ahead(inside + values.row_step + picks[0] * share, request.count * share)
         load_scattered(
             self, <const sample*>inside, picks, request.count, stop - start, lines + start, request.pitch, states
         )
@@ -176,19 +182,29 @@ cdef void load_from(
         line = lines + band * request.pitch
         if contiguous:
             source = inside + picks[band] * values.band_step
-            fetch_ahead(source + 2 * values.row_step, (stop - start) * sizeof(sample))
-            states[band] = convert(<const sample*>source, line + start, stop - start, self.nodata)
-        if self.hidden.data != NULL:
-            states[band] |= hide(self, line + start, y, x + start, stop - start, picks[band])
+            states[band] = convert(self, <const sample*>source, line + start, stop - start)
         for i in range(-margin, start):
             states[band] |= load_one(self, row, line + i, y, x + i, picks[band])
         for i in range(stop, length + margin):
             states[band] |= load_one(self, row, line + i, y, x + i, picks[band])
-        if states[band]:
-            states[band] = mark_invalid(self, line - margin, length + 2 * margin, y)
+        if item is int16_t:
+            if states[band]:
+                states[band] = count_blanks(line - margin, length + 2 * margin, self.blank)
+        else:
+            if self.hidden.data != NULL:
+                states[band] |= hide(self, line + start, y, x + start, stop - start, picks[band])
+            if states[band]:
+                states[band] = mark_invalid(self, line - margin, length + 2 * margin, y)
+    # Last of all, so that memory delivers the next rows while the kernel computes.
+    share = (stop - start) * sizeof(sample)
+    if contiguous:
+        for band in range(request.count):
+            fetch_ahead(inside + picks[band] * values.band_step + 2 * values.row_step, share, True)
+    elif self.interleaved and values.column_step == values.bands * values.band_step:
+        fetch_ahead(inside + values.row_step + picks[0] * share, request.count * share, False)
 
 
-cdef inline void load_as(Lines self, const Request* request, real* lines, uint8_t* states) noexcept nogil:
+cdef inline void load_as(Lines self, const Request* request, item* lines, uint8_t* states) noexcept nogil:
     cdef Py_ssize_t y = clamp(request.y, self.values.rows)
     cdef const char* row = address(&self.values, y, 0, 0)
     if self.kind == b"B":
@@ -197,10 +213,11 @@ cdef inline void load_as(Lines self, const Request* request, real* lines, uint8_
         load_from(self, <const int16_t*>row, y, request, lines, states)
     elif self.kind == b"H":
         load_from(self, <const uint16_t*>row, y, request, lines, states)
-    elif self.kind == b"f":
-        load_from(self, <const float*>row, y, request, lines, states)
-    elif real is double:
-        load_from(self, <const double*>row, y, request, lines, states)
+    elif item is not int16_t:
+        if self.kind == b"f":
+            load_from(self, <const float*>row, y, request, lines, states)
+        elif item is double:
+            load_from(self, <const double*>row, y, request, lines, states)
 
 
 cdef class Lines:
@@ -220,6 +237,8 @@ cdef class Lines:
         self.picks = <Py_ssize_t*>data_of(picks, np.intp, 1)
         self.nodata = NAN if nodata is None else nodata
         self.wide = self.kind == b"d"
+        self.narrow, self.bias = self.itemsize <= 2 and hidden is None, 32768 if self.kind == b"H" else 0
+        self.blank = nodata - self.bias if self.narrow and nodata is not None else 0
         self.interleaved = self.values.bands > 1 and self.values.band_step == self.itemsize != self.values.column_step
         self.group = MAX_GROUP if self.interleaved else 4
         self.together = self.depth if self.interleaved else min(self.depth, self.group)
@@ -234,7 +253,9 @@ cdef class Lines:
         self.owners = values, hidden, picks
 
     cdef void load(self, const Request* request, void* lines, uint8_t* states) noexcept nogil:
-        if request.wide:
+        if request.itemsize == 2:
+            load_as(self, request, <int16_t*>lines, states)
+        elif request.itemsize == 8:
             load_as(self, request, <double*>lines, states)
         else:
             load_as(self, request, <float*>lines, states)

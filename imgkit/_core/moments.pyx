@@ -87,7 +87,7 @@ cdef void add_runs(
             run = <const whole*>(<const char*>start + y * step) + x
             if length - x >= (UNROLL - 1) * period + width:
                 if period == width:
-                    fetch_ahead(<const char*>(run + UNROLL * period) + 2048, UNROLL * period * sizeof(whole))
+                    fetch_ahead(<const char*>(run + UNROLL * period) + 2048, UNROLL * period * sizeof(whole), True)
                 if check:
                     add_rounds(run, width, period, UNROLL, &lanes, &least[0], &most[0], True, blank)
                 else:

@@ -28,11 +28,12 @@ cdef void stretch_group(
     cdef Py_ssize_t i
     cdef double low, high
     for i in range(request.band, request.band + request.count):
-        request.wide |= not 1e-25 < ranges[2 * i + 1] - ranges[2 * i] < 1e37
+        if not 1e-25 < ranges[2 * i + 1] - ranges[2 * i] < 1e37:
+            request.itemsize = 8
     source.load(request, lines, states)
     for i in range(request.count):
         low, high = ranges[2 * (request.band + i)], ranges[2 * (request.band + i) + 1]
-        if request.wide:
+        if request.itemsize == 8:
             stretch_line(<double*>lines + i * TILE, request.length, low, high, top, levels + i * TILE)
         else:
             stretch_line(<float*>lines + i * TILE, request.length, low, high, top, levels + i * TILE)

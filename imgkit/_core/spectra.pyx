@@ -1,8 +1,10 @@
 """Operators that compare pairs of spectra a and b. All come from Σa², Σb² and Σ(a − b)²."""
 
 from libc.math cimport NAN
+from libc.stdint cimport int16_t
 
-from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
+from imgkit._core.lines cimport Lines, item
+from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target, is_valid
 from imgkit._core.view cimport real, root, sqrt
 
 cpdef enum Measure:
@@ -22,9 +24,15 @@ cdef enum:  # the running sums of one pair
     BB = 3 * PITCH
     A = 4 * PITCH
     B = 5 * PITCH
-    # Pearson measures from each spectrum's first valid sample: sums stay small, and a flat one sums to exactly 0.
+    # Where doubles would round, Pearson measures from each spectrum's first valid sample:
+    # sums stay small, and a flat spectrum sums to exactly 0.
     A_PIVOT = 6 * PITCH
     B_PIVOT = 7 * PITCH
+
+cdef enum Pivots:
+    NO_PIVOTS
+    SEEK_PIVOTS
+    KNOWN_PIVOTS
 
 # The two lines that are compared, and the others in which a band must also be valid.
 cdef struct Pair:
@@ -36,39 +44,42 @@ cdef struct Pair:
 
 
 cdef inline void add_bands(
-    const Group* group, const Pair* pair, real* sums, Measure measure, int count, bint gaps, bint pivots_known
+    const Group* group, const Pair* pair, const item* line_a, real* sums, Measure measure, Pivots pivots,
+    int count, bint gaps,
 ) noexcept nogil:
-    cdef const real* line_a = <const real*>pair.a
-    cdef const real* line_b = <const real*>pair.b
-    cdef const real* third = <const real*>pair.third
-    cdef const real* fourth = <const real*>pair.fourth
-    cdef const real* fifth = <const real*>pair.fifth
-    cdef Py_ssize_t i, band, at, pitch = group.pitch
-    cdef real a, b, probe, used, dd, aa = 0, bb = 0, sum_a = 0, sum_b = 0, pivot_a = 0, pivot_b = 0
+    cdef const item* line_b = <const item*>pair.b
+    cdef const item* third = <const item*>pair.third
+    cdef const item* fourth = <const item*>pair.fourth
+    cdef const item* fifth = <const item*>pair.fifth
+    cdef Py_ssize_t i, band, at
+    cdef real a, b, d, used, dd, aa = 0, bb = 0, sum_a = 0, sum_b = 0, pivot_a = 0, pivot_b = 0
+    cdef int16_t blank = group.blank
+    cdef bint valid
     for i in range(group.length):
         used, dd = sums[USED + i], sums[DD + i]
         if measure != DISTANCE:
             aa, bb = sums[AA + i], sums[BB + i]
         if measure == PEARSON:
-            sum_a, sum_b, pivot_a, pivot_b = sums[A + i], sums[B + i], sums[A_PIVOT + i], sums[B_PIVOT + i]
+            sum_a, sum_b = sums[A + i], sums[B + i]
+        if pivots != NO_PIVOTS:
+            pivot_a, pivot_b = sums[A_PIVOT + i], sums[B_PIVOT + i]
         for band in range(count):
-            at = band * pitch + i
-            a, b = line_a[at], line_b[at]
-            if measure == PEARSON:
-                if not pivots_known and (gaps or band == 0):
-                    pivot_a = a if used == 0 else pivot_a
-                    pivot_b = b if used == 0 else pivot_b
+            at = band * PITCH + i
+            a, b, d = <real>line_a[at], <real>line_b[at], <real>(line_a[at] - line_b[at])
+            if pivots == SEEK_PIVOTS and (gaps or band == 0):
+                pivot_a, pivot_b = a if used == 0 else pivot_a, b if used == 0 else pivot_b
+            if pivots != NO_PIVOTS:
                 a, b = a - pivot_a, b - pivot_b
+                d = a - b
             if gaps:
-                probe = (a + b) + (third[at] + fourth[at] + fifth[at])
-                a = a if probe == probe else 0
-                b = b if probe == probe else 0
-                used = used + <real>1 if probe == probe else used
-            dd += (a - b) * (a - b)
-            aa += a * a
-            bb += b * b
-            sum_a += a
-            sum_b += b
+                if item is int16_t:
+                    valid = is_valid(line_a[at], blank) & is_valid(line_b[at], blank) & is_valid(third[at], blank)
+                    valid &= is_valid(fourth[at], blank) & is_valid(fifth[at], blank)
+                else:
+                    valid = is_valid[real](d + <real>(third[at] + fourth[at] + fifth[at]), blank)
+                a, b, d = a if valid else 0, b if valid else 0, d if valid else 0
+                used = used + <real>1 if valid else used
+            dd, aa, bb, sum_a, sum_b = dd + d * d, aa + a * a, bb + b * b, sum_a + a, sum_b + b
         sums[DD + i] = dd
         if gaps:
             sums[USED + i] = used
@@ -76,21 +87,21 @@ cdef inline void add_bands(
             sums[AA + i], sums[BB + i] = aa, bb
         if measure == PEARSON:
             sums[A + i], sums[B + i] = sum_a, sum_b
-            if not pivots_known:
-                sums[A_PIVOT + i], sums[B_PIVOT + i] = pivot_a, pivot_b
+        if pivots == SEEK_PIVOTS:
+            sums[A_PIVOT + i], sums[B_PIVOT + i] = pivot_a, pivot_b
 
 
 cdef inline void add_group(
-    const Group* group, const Pair* pair, real* sums, Measure measure, bint pivots_known
+    const Group* group, const Pair* pair, const item* a, real* sums, Measure measure, Pivots pivots
 ) noexcept nogil:
     if group.count == UNROLL and group.gaps:
-        add_bands(group, pair, sums, measure, UNROLL, True, pivots_known)
+        add_bands(group, pair, a, sums, measure, pivots, UNROLL, True)
     elif group.count == UNROLL:
-        add_bands(group, pair, sums, measure, UNROLL, False, pivots_known)
+        add_bands(group, pair, a, sums, measure, pivots, UNROLL, False)
     elif group.gaps:
-        add_bands(group, pair, sums, measure, 1, True, pivots_known)
+        add_bands(group, pair, a, sums, measure, pivots, 1, True)
     else:
-        add_bands(group, pair, sums, measure, 1, False, pivots_known)
+        add_bands(group, pair, a, sums, measure, pivots, 1, False)
 
 
 cdef inline double angle(const double* sums) noexcept nogil:
@@ -113,16 +124,20 @@ cdef class Comparison(Stencil):
     cdef Measure measure
     cdef Pairing pairing
     cdef Py_ssize_t pair_count, pair_bytes
+    cdef bint pivoted
 
-    def __init__(self, Measure measure, Pairing pairing, bint wide):
-        self.measure, self.pairing = measure, pairing
-        self.wide, self.halo = wide or measure != DISTANCE, pairing != TWO_CUBES
+    def __init__(self, Lines source, Measure measure, Pairing pairing, bint wide):
+        self.measure, self.pairing, self.halo = measure, pairing, pairing != TWO_CUBES
+        self.sum_size = 8 if wide or measure != DISTANCE else 4
+        self.line_size = 2 if source.narrow and self.sum_size == 4 else self.sum_size
+        self.planar_group = 1 if measure == DISTANCE else UNROLL
+        self.pivoted = source.itemsize > 2 or source.depth > 1024 or pairing == TWO_CUBES
         self.pair_count = 2 if pairing == CROSS else 4 if pairing == SQUARE else 1
-        self.sum_count = self.pair_count * (2 if measure == DISTANCE else 4 if measure == ANGLE else 8)
-        self.pair_bytes = self.sum_count // self.pair_count * PITCH * (8 if self.wide else 4)
+        self.sum_count = self.pair_count * (2 if measure == DISTANCE else 4 if measure == ANGLE else 6 + 2 * self.pivoted)
+        self.pair_bytes = self.sum_count // self.pair_count * PITCH * self.sum_size
 
     cdef void add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
-        cdef Py_ssize_t index, step = 8 if self.wide else 4
+        cdef Py_ssize_t index, step = self.line_size
         cdef const void* here = group.middle
         cdef const void* left = <const char*>here - step
         cdef const void* right = <const char*>here + step
@@ -141,16 +156,20 @@ cdef class Comparison(Stencil):
                 pair.b = right if index == 0 else down if index == 1 else corner
             else:
                 pair = Pair(right, down, here, corner, here)
-            if not self.wide:
-                add_group(group, &pair, <float*>sums, DISTANCE, True)
+            if self.line_size == 2:
+                add_group(group, &pair, <const int16_t*>pair.a, <float*>sums, DISTANCE, NO_PIVOTS)
+            elif self.line_size == 4:
+                add_group(group, &pair, <const float*>pair.a, <float*>sums, DISTANCE, NO_PIVOTS)
             elif self.measure == DISTANCE:
-                add_group(group, &pair, <double*>sums, DISTANCE, True)
+                add_group(group, &pair, <const double*>pair.a, <double*>sums, DISTANCE, NO_PIVOTS)
             elif self.measure == ANGLE:
-                add_group(group, &pair, <double*>sums, ANGLE, True)
+                add_group(group, &pair, <const double*>pair.a, <double*>sums, ANGLE, NO_PIVOTS)
+            elif not self.pivoted:
+                add_group(group, &pair, <const double*>pair.a, <double*>sums, PEARSON, NO_PIVOTS)
             elif target.clean_bands:
-                add_group(group, &pair, <double*>sums, PEARSON, True)
+                add_group(group, &pair, <const double*>pair.a, <double*>sums, PEARSON, KNOWN_PIVOTS)
             else:
-                add_group(group, &pair, <double*>sums, PEARSON, False)
+                add_group(group, &pair, <const double*>pair.a, <double*>sums, PEARSON, SEEK_PIVOTS)
             sums = <char*>sums + self.pair_bytes
 
     cdef void finish(self, const void* sums, const Target* target) noexcept nogil:
@@ -161,7 +180,7 @@ cdef class Comparison(Stencil):
         cdef float* line
         for index in range(self.pair_count):
             line = out + index * plane if target.out.bands > 1 or index == 0 else &values[0]
-            if self.wide:
+            if self.sum_size == 8:
                 measure_pair(self, <const double*>(<const char*>sums + index * self.pair_bytes), target, line)
             else:
                 measure_pair(self, <const float*>(<const char*>sums + index * self.pair_bytes), target, line)

@@ -79,10 +79,14 @@ cdef inline Py_ssize_t even_tile(Py_ssize_t width, Py_ssize_t limit) noexcept no
     return round_up(round_up(width, tiles) // tiles, 32)
 
 
-cdef inline void fetch_ahead(const char* start, Py_ssize_t size) noexcept nogil:
+cdef inline void fetch_ahead(const char* start, Py_ssize_t size, bint soon) noexcept nogil:
+    """Start loading into the first-level cache, or if not `soon` into the second."""
     cdef Py_ssize_t line
     for line in range((size + 63) >> 6):
-        prefetch(start + 64 * line, 0, 2)
+        if soon:
+            prefetch(start + 64 * line, 0, 3)
+        else:
+            prefetch(start + 64 * line, 0, 2)
 
 
 cdef inline real root(real value) noexcept nogil:

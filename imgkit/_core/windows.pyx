@@ -165,12 +165,12 @@ def pool(Lines source not None, Op op, rows, columns, out, places=None):
     if places is not None:
         job.places = planes_of(places, 8)
     cdef Py_ssize_t x, y, first, last, stride = job.columns.stride, width = job.out.columns
-    cdef Py_ssize_t tile = max(1, tile_for(source, width * stride, min(job.rows.size, 8) * 2) // stride)
+    cdef Py_ssize_t tile = max(1, tile_for(source, width * stride, 256, min(job.rows.size, 8) * 2) // stride)
     job.pitch = round_up((tile - 1) * stride + job.columns.size * job.columns.dilation, 16) + 16
     memory = bytearray(3 * MAX_GROUP * job.pitch * out.itemsize + 64)
     cdef void* lines = aligned(memory)
     cdef Request request
-    request.margin, request.pitch, request.wide = 0, job.pitch, wide
+    request.margin, request.pitch, request.itemsize = 0, job.pitch, 8 if wide else 4
     with nogil:
         for first in range(round_up(source.depth, source.together) // source.together):
             last = min((first + 1) * source.together, source.depth)
