@@ -67,6 +67,7 @@ class Derived(Source):
         self.shape, self.dtype = (*(size or parent.shape[:2]), depth), np.dtype(dtype)
         self.column_major = transposable and parent.column_major
         self.files, self.chunks, self.inputs = parent.files, parent.chunks, np.arange(parent.shape[2])
+        self.uses_blas = parent.uses_blas
         rows = reach[self.column_major]
         self.overlap = -(-(parent.overlap + max(rows.size - rows.stride, 0)) // rows.stride)
 

@@ -26,6 +26,7 @@ class Source:
     in_memory: bool = False
     chunks: tuple[int, int] | None = None  # the rows and columns that have to be decoded together
     overlap: int = 0  # rows that two neighboring strips both read
+    uses_blas: bool = False
     files: tuple[str, ...] = ()
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 
 from imgkit._engine.block import Array, Block, Window
 from imgkit._engine.source import Source
-from imgkit._engine.threads import Result, in_parallel, thread_count
+from imgkit._engine.threads import Result, in_parallel, serial_blas, thread_count
 
 STRIP_BYTES = 2 << 20
 SMALLEST_STRIP_BYTES = 256 << 10
@@ -41,7 +41,9 @@ def each_strip(
         strips = _strips(source, region, source.column_major and not by_rows, strip_bytes or STRIP_BYTES)
         wave = WAVE * thread_count()
         for first in range(0, len(strips), wave):
-            yield from in_parallel(partial(task, panel), strips[first : first + wave])
+            with serial_blas(source.uses_blas):
+                results = in_parallel(partial(task, panel), strips[first : first + wave])
+            yield from results
             if report:
                 done += sum(strip.shape[0] * strip.shape[1] for strip in strips[first : first + wave])
                 report(done / (source.shape[0] * source.shape[1]))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from imgkit._core import team
 from imgkit.errors import UsageError
@@ -61,3 +61,15 @@ def using_threads(threads: int | None) -> Iterator[None]:
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map on the OpenMP team; within a task, on that task's thread."""
     return team.run(task, list(items), thread_count())
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def serial_blas(wanted: bool) -> AbstractContextManager[Any]:
+    """Each thread of the team multiplies its own matrices, so BLAS must start no more."""
+    return _blas().limit(limits=1, user_api="blas") if wanted else nullcontext()
