@@ -20,10 +20,10 @@ VARIANTS = {
     "avx512": ["-march=x86-64-v4", "-mprefer-vector-width=512"],
 }
 # A user's CFLAGS replace Python's, so nothing that speed depends on is left to them.
-FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-Wno-unused-function", "-Wno-uninitialized"]
 if "-g" not in os.environ.get("CFLAGS", "").split():
     FLAGS.append("-g0")
-GCC_FLAGS = ["--param=vect-max-version-for-alias-checks=64"]
+GCC_FLAGS = ["-Wno-maybe-uninitialized", "--param=vect-max-version-for-alias-checks=64"]
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
 # Kernels specialize by passing constants to inline functions, which only works if those are inlined.
 MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]

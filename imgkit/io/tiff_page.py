@@ -60,6 +60,13 @@ def source_of(file: File, page: Any, nodata: float | None) -> Source:
     return _Segments(file, page, shape, chunks, offsets, sizes, nodata)
 
 
+def _decode_jpeg_plane(data: bytes, index: int, jpegtables: bytes | None, jpegheader: bytes | None) -> tuple[Array]:
+    """tifffile would ask for the color space of the whole page, though each plane is gray."""
+    import imagecodecs
+
+    return (imagecodecs.jpeg_decode(data, tables=jpegtables)[None, :, :, None],)
+
+
 class _Segments(Source):
     """Strips or tiles that tifffile decodes one by one."""
 
@@ -72,6 +79,8 @@ class _Segments(Source):
         self.shape, self.dtype, self.planar = shape, native_type(key.dtype), len(offsets) == shape[2]
         self.segment, self.chunks = chunks, (min(chunks[0], shape[0]), min(chunks[1], shape[1]))
         self.decode, self.tables = key.decode, {"jpegtables": page.jpegtables, "jpegheader": key.jpegheader}
+        if key.compression == 7 and self.planar and shape[2] > 1:
+            self.decode = _decode_jpeg_plane
         # As in GDAL, an absent tile holds nodata.
         not_finite = nodata is not None and self.dtype.kind == "f" and not math.isfinite(nodata)
         self.blank = nodata if not_finite else sentinel(nodata, self.dtype) or 0

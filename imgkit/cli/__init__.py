@@ -1,0 +1,1 @@
+"""The command line: arguments, printing and exit status. The work is in imgkit.commands."""
