@@ -25,10 +25,11 @@ _HOMES = {
     "thresholds": ["threshold", "threshold_level"],
     "tiles": ["reduce_tiles"],
 }
-__all__ = ["ops", *(name for names in _HOMES.values() for name in names)]
+__all__ = ["ops", "qa", *(name for names in _HOMES.values() for name in names)]
 
 if TYPE_CHECKING:
     from imgkit import ops as ops
+    from imgkit import qa as qa
     from imgkit.batching import batch as batch
     from imgkit.contours import canny as canny
     from imgkit.correlation import neighborhood_correlation as neighborhood_correlation
@@ -62,8 +63,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "ops":
-        return import_module("imgkit.ops")
+    if name in ("ops", "qa"):
+        return import_module(f"imgkit.{name}")
     for home, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(import_module(f"imgkit.{home}"), name)

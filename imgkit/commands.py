@@ -16,6 +16,7 @@ from imgkit import _table
 from imgkit._engine.threads import using_threads
 from imgkit.cube import KEEP, Cube
 from imgkit.errors import UsageError
+from imgkit.histograms import checked_range
 from imgkit.io import reading
 from imgkit.io.atomic import check_outputs, write_text
 from imgkit.pictures import Style
@@ -25,6 +26,13 @@ from imgkit.saving import PICTURES, VALUES, extension_of, files_of, save_indexed
 _PLOTS = (".png", ".svg", ".pdf")
 # Options that name further outputs, with the formats that each can have.
 SIDE_OUTPUTS = {"plot": _PLOTS, "spectra": (".csv",), "tile_sheet": PICTURES + VALUES, "tile_map": (".json",)}
+SIDE_INPUTS = ("spectrum", "overlay")
+OPENING = ("bands", "window", "nodata", "plane", "keep_alpha")
+_TILING = ("tile", "palettes", "max_tiles", "flips", "tile_sheet", "tile_map")
+_EXCLUSIVE = [
+    *[("rgb", "band"), ("range", "percentiles"), ("json", "csv"), ("pixel", "spectrum"), ("range", "threshold")],
+    *[(tiles, classes) for tiles in _TILING for classes in ("spectra", "plot")],
+]
 
 
 class Job(NamedTuple):
@@ -69,8 +77,6 @@ def choose_bands(cube: Cube, text: Any) -> Any:
 
 def edges(job: Job, method: str = "material", threshold: Any = None, sigma: float | None = None, range: Any = None) -> None:
     assert job.out is not None
-    if method in ("canny", "composite") and range is not None or (method == "composite" and threshold is not None):
-        raise UsageError(f"--method {method} takes no {'--range' if range is not None else '--threshold'}")
     if method == "composite":
         from imgkit.previews import lazy_composite
 
@@ -97,21 +103,16 @@ def preview(
     overlay_color: str = "yellow", max_size: int | None = None, zoom: int = 1,
 ) -> None:
     assert job.out is not None
-    if (rgb is not None and band is not None) or (range is not None and percentiles is not None):
-        raise UsageError("give only one of --rgb and --band, and of --range and --percentiles")
-    bands, layer = choose_bands(job.cube, band if rgb is None else rgb), None
+    bands, layer = choose_bands(job.cube, band if rgb is None else rgb), None if overlay is None else reading.open(overlay)
     if bands is not None and len(job.cube.find_bands(bands)[0]) != (1 if rgb is None else 3):
         raise UsageError("--band takes one band, and --rgb three")
-    if overlay is not None:
-        layer = reading.open(overlay)
+    if layer:
         check_outputs(files_of(job.out), layer.source.files, job.overwrite)
     style, slices = Style(range, percentiles, gamma, colormap), pixel or cube
     save_picture(job.out, lazy_preview(job.cube, "bands", bands, style, layer, overlay_color, max_size, zoom, slices), job.overwrite)
 
 
 def _tabulated(job: Job, columns: _table.Columns, json: bool, csv: bool, **more: Any) -> str:
-    if json and csv:
-        raise UsageError("give only one of --json and --csv")
     if json:
         return _table.as_json({"path": job.cube.name, "width": job.cube.width, "height": job.cube.height, **more, "bands": _table.records(columns)})
     return _table.as_csv([list(columns), *zip(*columns.values(), strict=True)]) if csv else _table.as_text(columns) + "\n"
@@ -165,7 +166,7 @@ def histogram(job: Job, json: bool = False, csv: bool = False, plot: str | None 
     columns, binned = found.to_dict(1), found
     if found.exact:
         binned = found.coarsened(bins or 256) if range is None else found.rebin(bins or 256, range)
-    if csv and not json:
+    if csv:
         head = ["low", "high", *(f"band {number}" for number in columns["band"]), "total"]
         text = _table.as_csv([head, *zip(binned.edges.tolist(), binned.edges[1:].tolist(), *binned.counts.tolist(), binned.total.tolist(), strict=False)])
     else:
@@ -181,8 +182,6 @@ def correlate(job: Job, pixel: tuple[int, int] | None = None, spectrum: str | No
     from imgkit.io import spectrum as spectrum_file
 
     whole = job.whole
-    if (pixel is None) == (spectrum is None):
-        raise UsageError("give either --pixel X,Y or --spectrum FILE.csv")
     if pixel is not None:
         if not (0 <= pixel[0] < whole.width and 0 <= pixel[1] < whole.height):
             raise UsageError(f"{whole.name}: pixel {pixel[0]},{pixel[1]} is outside the {whole.width} × {whole.height} image")
@@ -222,8 +221,6 @@ def palette(
 
     assert job.out is not None
     if flips or any(option is not None for option in (tile, palettes, max_tiles, tile_sheet, tile_map)):
-        if spectra or plot:
-            raise UsageError("--spectra and --plot describe classes, not tiles; leave them out")
         settings = {"tile": tile, "palettes": palettes, "colors": colors, "max_tiles": max_tiles, "flips": flips, "dither": dither}
         tiled = imgkit.reduce_tiles(job.cube, **{name: value for name, value in settings.items() if value is not None})
         save_indexed(job.out, *tiled.indexed(), job.cube, job.overwrite)
@@ -257,7 +254,22 @@ def open_scan(
     return whole if bands is None and window is None else whole.select(choose_bands(whole, bands), window), whole
 
 
-OPENING = ("bands", "window", "nodata", "plane", "keep_alpha")
+def check_options(command: str, options: Mapping[str, Any]) -> None:
+    """Refuse what cannot work with any scan."""
+    given = {name for name, value in options.items() if value is not None and value is not False}
+    for pair in _EXCLUSIVE:
+        if given.issuperset(pair):
+            raise UsageError("give only one of --{} and --{}".format(*pair).replace("_", "-"))
+    if unfit := given & {"canny": {"range"}, "composite": {"range", "threshold"}}.get(options.get("method", ""), set()):
+        raise UsageError(f"--method {options['method']} takes no --{min(unfit)}")
+    if command == "correlate" and not given & {"pixel", "spectrum"}:
+        raise UsageError("give either --pixel X,Y or --spectrum FILE.csv")
+    for name in given & {"range", "percentiles"}:
+        checked_range(options[name])
+    for name in given & {"threshold", "level"}:
+        from imgkit.thresholds import parse_levels
+
+        parse_levels(options[name])
 
 
 def outputs_of(command: str, out: str | None, options: Mapping[str, Any]) -> list[str]:
@@ -267,14 +279,21 @@ def outputs_of(command: str, out: str | None, options: Mapping[str, Any]) -> lis
     return [file for path, known in listed if not known or extension_of(path, known) for file in files_of(path)]
 
 
-def run(command: str, source: Any, out: str | None, threads: int | None = None, overwrite: bool = False, **options: Any) -> str | None:
-    """Run one command on one scan. Text goes to `out`, or is returned if that is None."""
+def run(
+    command: str, source: Any, out: str | None, threads: int | None = None, overwrite: bool = False,
+    on_open: Callable[[list[str]], None] | None = None, **options: Any,
+) -> str | None:
+    """Run one command on one scan. Text goes to `out`, or is returned if that is None. `on_open` hears the inputs."""
+    check_options(command, options)
     outputs, opening = outputs_of(command, out, options), {name: options.pop(name) for name in OPENING if name in options}
     if command == "palette" and opening.get("bands") is None:
         opening["keep_alpha"] = True
     with using_threads(threads):
         job = Job(*open_scan(source, **opening), out, overwrite)
-        check_outputs(outputs, [*job.whole.source.files, *filter(None, [options.get("spectrum")])], overwrite)
+        inputs = [*job.whole.source.files, *filter(None, map(options.get, SIDE_INPUTS))]
+        check_outputs(outputs, inputs, overwrite)
+        if on_open:
+            on_open(inputs)
         text = COMMANDS[command](job, **options)
     if text is not None and out is not None:
         job.write(out, text)

@@ -22,7 +22,8 @@ from imgkit.smoothing import blurred
 from imgkit.thresholds import MISSING, levels_of, parse_levels
 
 SIGMA = 1.0
-LOW_SHARE = 0.5
+LOW_SHARE = 0.6
+HOT_SPOT = 100  # the pixels whose strength one hot pixel raises
 _LINKED = 3
 
 
@@ -40,13 +41,20 @@ def ridge_map(cube: Cube, sigma: float = SIGMA) -> Cube:
     return map_of(gradient_map(blurred(cube, sigma, False), Kind.TENSOR, 3, False), kernel, halo=1)
 
 
+def _default_level(strength: Cube) -> float:
+    """Otsu's rule, with the top capped so that a few hot pixels do not become a class of their own."""
+    top_share = np.clip(HOT_SPOT / (strength.width * strength.height), 0.0002, 0.03)
+    cap = 2 * float(levels_of(strength, f"{100 - 100 * top_share}%")[0]) or np.inf
+    return levels_of(bandwise(strength, lambda patch: np.minimum(patch.block.array(), cap, out=patch.out)), "otsu")[0]
+
+
 def linked(ridge: Cube, low: Any = None, high: Any = None, missing: int = MISSING) -> Cube:
     """Hysteresis, which takes a byte a pixel: 1 on edges, 0 elsewhere, and `missing` where there is no data."""
     ridge = rereadable(ridge)
     strength = bandwise(ridge, lambda patch: np.abs(patch.block.array(), out=patch.out))
     weak, strong = (None if each is None else levels_of(strength, parse_levels([each])[0])[0] for each in (low, high))
     if strong is None:
-        strong = levels_of(strength, "li")[0] if weak is None else weak / LOW_SHARE
+        strong = _default_level(strength) if weak is None else weak / LOW_SHARE
     weak = strong * LOW_SHARE if weak is None else weak
     if weak > strong:
         raise UsageError(f"Canny's low level ({weak:g}) is above its high level ({strong:g})")
@@ -79,7 +87,7 @@ def canny(cube: Any, sigma: float = SIGMA, low: Any = None, high: Any = None, th
         The Gaussian's width in pixels.
     low, high : float or str, optional
         Levels of strength, in any form that `threshold` takes. An edge lies above `low` and reaches `high`.
-        By default `high` comes from the strengths by Li's rule, and either is half or twice the other.
+        By default `high` comes from the strengths by Otsu's rule, and `low` is 0.6 times `high`.
     threads : int, optional
 
     Returns

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
@@ -73,7 +73,7 @@ def as_runs(block: Block) -> tuple[Array, Array, int]:
     return values, picks, depth
 
 
-def _moments(block: Block, _: Window) -> Array:
+def _moments(block: Block) -> Array:
     """A row a band: count, min, max, pivot, and the sums of (sample − pivot) and of its square."""
     if block.values.dtype.char in "BhH" and block.hidden is None:
         runs, picks, depth = as_runs(block)
@@ -129,6 +129,23 @@ def _exact_ends(cube: Cube) -> tuple[Array, Array]:
     return np.min(lows, 0).astype(object), np.max(highs, 0).astype(object)
 
 
+def gather_stats(cube: Cube, onlooker: Callable[[Block, Window], object] | None = None) -> BrightnessStats:
+    """`onlooker` sees each block of the same pass."""
+
+    def measure(block: Block, window: Window) -> Array:
+        if onlooker:
+            onlooker(block, window)
+        return _moments(block)
+
+    # Doubles hold the sums of 2²¹ squares of 16-bit samples exactly.
+    strip_bytes = min(IN_PLACE_STRIP_BYTES, cube.source.pixel_bytes(cube.depth) << 21) if cube.source.in_memory else None
+    parts = each_block(cube.source, measure, strip_bytes=strip_bytes)
+    stats = (_merge_exactly if is_small_integer(cube) else _merge_stably)(cube, parts)
+    if cube.dtype.kind != "f" and (np.fmax(-stats.min, stats.max) >= 2**53).any():
+        stats.min, stats.max = (np.where(stats.count > 0, each, np.nan) for each in _exact_ends(cube))
+    return stats
+
+
 def brightness_stats(cube: Any, threads: int | None = None) -> BrightnessStats:
     """Count, minimum, maximum, mean and population standard deviation of each band's valid samples, in one pass.
 
@@ -147,12 +164,5 @@ def brightness_stats(cube: Any, threads: int | None = None) -> BrightnessStats:
     >>> imgkit.brightness_stats(imgkit.Cube([[1, 3, -9999]], nodata=-9999)).mean
     array([2.])
     """
-    cube = as_cube(cube)
-    # Doubles hold the sums of 2²¹ squares of 16-bit samples exactly.
-    strip_bytes = min(IN_PLACE_STRIP_BYTES, cube.source.pixel_bytes(cube.depth) << 21) if cube.source.in_memory else None
     with using_threads(threads):
-        parts = each_block(cube.source, _moments, strip_bytes=strip_bytes)
-        stats = (_merge_exactly if is_small_integer(cube) else _merge_stably)(cube, parts)
-        if cube.dtype.kind != "f" and (np.fmax(-stats.min, stats.max) >= 2**53).any():
-            stats.min, stats.max = (np.where(stats.count > 0, each, np.nan) for each in _exact_ends(cube))
-    return stats
+        return gather_stats(as_cube(cube))

@@ -81,11 +81,11 @@ def _batch(command: str, **values: Any) -> int:
 
 
 def _qa(fail_on: str | None, **values: Any) -> int:
-    from imgkit.qa.report import qa, summary
+    from imgkit.qa.report import summary, write_report
 
     given, talk = _given(values)
     with _progress(talk, 0) as show:
-        scans = qa(**given, progress=show)
+        scans = write_report(**given, progress=show)
     click.echo(summary(scans, given["out"]), nl=False)
     failing = {"warn": ("warn", "fail"), "fail": ("fail",), "never": ()}[fail_on or "fail"]
     return FAILED_QA if any(scan["verdict"] in failing for scan in scans) else 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import struct
 
 import numpy as np
@@ -14,6 +15,7 @@ from imgkit.errors import ImgkitError
 from imgkit.metadata import Metadata
 
 JPEG_MAX_SIDE = 65500
+_SILENCE = logging.NullHandler()
 
 
 def read(file: File, kind: str) -> tuple[Cube, int | None]:
@@ -35,6 +37,8 @@ def _decode_png(file: File) -> Array:
     check_samples(file.name, (height, width, 1), np.dtype(np.uint8))
     # Deflate packs at most 1032 bytes into one.
     file.require(width * height * bits * {2: 3, 4: 2, 6: 4}.get(color, 1) // 8 // 1032, f"{width} × {height} pixels need over")
+    # libpng's remarks are logged, and concern nothing that a user could act on.
+    logging.getLogger("imagecodecs").addHandler(_SILENCE)
     return imagecodecs.png_decode(data)
 
 

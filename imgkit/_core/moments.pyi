@@ -1,0 +1,6 @@
+from numpy import ndarray
+
+from imgkit._core.lines import Lines
+
+def of_integers(runs: ndarray, picks: ndarray, depth: int, nodata: float | None) -> ndarray: ...
+def of_lines(source: Lines) -> ndarray: ...

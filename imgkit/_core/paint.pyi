@@ -1,0 +1,6 @@
+from numpy import ndarray
+
+from imgkit._core.lines import Lines
+
+def paint(source: Lines, ranges: ndarray, table: ndarray | None, out: ndarray) -> None: ...
+def png_rows(pixels: ndarray, channels: int) -> ndarray: ...

@@ -1,0 +1,3 @@
+from numpy import ndarray
+
+def transfer(descriptor: int, array: ndarray, offsets: ndarray, row_step: int, write: bool) -> None: ...

@@ -1,0 +1,17 @@
+from enum import IntEnum
+
+from imgkit._core.lines import Lines
+from imgkit._core.stencil import Stencil
+
+class Measure(IntEnum):
+    DISTANCE = 0
+    ANGLE = 1
+    PEARSON = 2
+
+class Pairing(IntEnum):
+    CROSS = 0
+    SQUARE = 1
+    TWO_CUBES = 2
+
+class Comparison(Stencil):
+    def __init__(self, source: Lines, measure: Measure, pairing: Pairing, wide: bool) -> None: ...

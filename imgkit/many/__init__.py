@@ -1,0 +1,1 @@
+"""What batches and QA share: finding scans, and running a job for each."""
