@@ -22,7 +22,9 @@ from imgkit.errors import UsageError
 KEPT_BYTES = 128 << 20  # larger intermediate results of files go to a scratch file
 
 
-def map_of(cube: Cube, kernel: Kernel, depth: int = 1, halo: int = 0, nodata: float | None = None, **traits: Any) -> Cube:
+def map_of(
+    cube: Cube, kernel: Kernel, depth: int = 1, halo: int = 0, nodata: float | None = None, **traits: Any
+) -> Cube:
     """A lazy result on the same grid, with bands of its own."""
     source = Derived(cube.source, kernel, depth, reach=(Reach.halo(halo), Reach.halo(halo)), **traits)
     return Cube.of(source, cube.metadata.of_map(), cube.name, nodata)
@@ -81,7 +83,11 @@ def kept(cube: Cube, in_memory: bool = False) -> Cube:
     """Compute or decode `cube` now, for a result that is read more than once."""
     if cube.source.in_memory:
         return cube
-    if in_memory or math.prod(cube.shape) * cube.dtype.itemsize <= KEPT_BYTES or not (cube.source.files or cube.source.chunks):
+    if (
+        in_memory
+        or math.prod(cube.shape) * cube.dtype.itemsize <= KEPT_BYTES
+        or not (cube.source.files or cube.source.chunks)
+    ):
         block = collect(cube.source)
         source: Source = ArraySource(block.values, block.hidden)
     else:
@@ -114,7 +120,7 @@ def whole_numbers(name: str, value: Any, count: int, least: int = 1, last: int |
     """One number for rows and columns, or one for each; `last` is the default of a third, for bands."""
     values = list(value) if np.ndim(value) == 1 else [value] * min(count, 2)
     values += [last] * (len(values) == 2 < count)
-    if len(values) != count or not all(isinstance(each, Integral) and least <= each < 2**31 for each in values):
+    if len(values) != count or not all(isinstance(each, Integral) and least <= int(each) < 2**31 for each in values):
         form = {1: "", 2: " or (rows, columns)", 3: ", (rows, columns) or (rows, columns, bands)"}[count]
         raise UsageError(f"{name} must be a whole number of at least {least}{form}, not {value!r}")
     return tuple(map(int, values))

@@ -17,7 +17,9 @@ Columns = Mapping[str, Sequence[Any]]
 
 def plain(values: Any, whole: bool = False) -> list[Any]:
     """Python numbers, with None for NaN."""
-    return [None if not math.isfinite(value) else int(value) if whole else value for value in np.asarray(values).tolist()]
+    return [
+        None if not math.isfinite(value) else int(value) if whole else value for value in np.asarray(values).tolist()
+    ]
 
 
 def band_columns(cube: Cube, first: int) -> dict[str, list[Any]]:
@@ -25,7 +27,7 @@ def band_columns(cube: Cube, first: int) -> dict[str, list[Any]]:
     return {
         "band": (cube.file_bands + first).tolist(),
         "wavelength": [None] * cube.depth if cube.wavelengths is None else cube.wavelengths.tolist(),
-        "name": cube.band_names or [None] * cube.depth,  # type: ignore[dict-item]
+        "name": cube.band_names or [None] * cube.depth,
         "bad": (~cube.good_bands).tolist(),
     }
 
@@ -46,7 +48,9 @@ def _cell(value: Any) -> str:
 
 
 def _shown(columns: Columns, limit: int | None) -> list[list[str]]:
-    kept = {name: values for name, values in columns.items() if name not in ("wavelength", "name", "bad") or any(values)}
+    kept = {
+        name: values for name, values in columns.items() if name not in ("wavelength", "name", "bad") or any(values)
+    }
     rows = [[_cell(value) for value in row] for row in zip(*kept.values(), strict=True)]
     if limit and len(rows) > limit:
         rows[limit // 2 : -(limit // 2)] = [["…"] * len(kept)]
@@ -99,5 +103,8 @@ class BandTable:
 
     def _repr_html_(self) -> str:
         head, *rows = _shown(self.to_dict(), 40)
-        lines = ["".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) for tag, row in [("th", head), *(("td", row) for row in rows)]]
+        lines = [
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            for tag, row in [("th", head), *(("td", row) for row in rows)]
+        ]
         return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"

@@ -36,7 +36,15 @@ class _Job(NamedTuple):
     def run(self, threads: int | None) -> Any:
         """The stamps of the inputs, from before they were read."""
         stamps: dict[str, Any] = {}
-        commands.run(self.command, self.files, self.out, threads, True, lambda files: stamps.update(records.stamps(files)), **self.options)
+        commands.run(
+            self.command,
+            self.files,
+            self.out,
+            threads,
+            True,
+            lambda files: stamps.update(records.stamps(files)),
+            **self.options,
+        )
         return stamps
 
 
@@ -46,9 +54,15 @@ def _main_extension(command: str, format: str | None, options: dict[str, Any]) -
     return "." + (format or ("tif" if command == "pool" else "png")).lstrip(".").lower()
 
 
-def _named_outputs(command: str, scans: list[Scan], extension: str, options: dict[str, Any]) -> list[tuple[str, dict[str, str], list[str]]]:
+def _named_outputs(
+    command: str, scans: list[Scan], extension: str, options: dict[str, Any]
+) -> list[tuple[str, dict[str, str], list[str]]]:
     """Each scan's main output, side outputs and all files. A side output's option gives only its format."""
-    sides = {name: f".{name.replace('_', '-')}.{str(options[name]).rpartition('.')[2]}" for name in commands.SIDE_OUTPUTS if options.get(name)}
+    sides = {
+        name: f".{name.replace('_', '-')}.{str(options[name]).rpartition('.')[2]}"
+        for name in commands.SIDE_OUTPUTS
+        if options.get(name)
+    }
     stems, taken, named = Counter(scan.name.casefold() for scan in scans), {records.RECORD}, []
     for scan in scans:
         stem = scan.name + scan.extension * (stems[scan.name.casefold()] > 1)
@@ -71,15 +85,28 @@ def _is_ours(old: records.Entry | None, new: records.Entry, file: str, out: str)
 
 
 def _is_done(old: records.Entry | None, new: records.Entry, out: str) -> bool:
-    if old is None or old["status"] != "done" or any(old[key] != new[key] for key in ("command", "files", "options", "imgkit")):
+    if (
+        old is None
+        or old["status"] != "done"
+        or any(old[key] != new[key] for key in ("command", "files", "options", "imgkit"))
+    ):
         return False
     return old["inputs"] == records.stamps(old["inputs"]) and old["outputs"] == records.stamps(new["outputs"], out)
 
 
 def batch(
-    command: str, inputs: PathLike | Sequence[PathLike], out: PathLike, *, format: str | None = None, group: str | None = None,
-    workers: int | None = None, threads: int | None = None, scheduler: str | None = None, overwrite: bool = False,
-    progress: Callable[[float], None] | None = None, **options: Any,
+    command: str,
+    inputs: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    format: str | None = None,
+    group: str | None = None,
+    workers: int | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Callable[[float], None] | None = None,
+    **options: Any,
 ) -> list[ScanResult]:
     """Run a command on every scan. A bad file or a crashed worker costs only that scan.
 
@@ -113,22 +140,47 @@ def batch(
     """
     if command not in commands.COMMANDS:
         raise UsageError(f"command must be one of {', '.join(commands.COMMANDS)}, not {command!r}")
-    if unknown := set(options) - {*commands.OPENING, *list(inspect.signature(commands.COMMANDS[command]).parameters)[1:]}:
+    if unknown := set(options) - {
+        *commands.OPENING,
+        *list(inspect.signature(commands.COMMANDS[command]).parameters)[1:],
+    }:
         raise UsageError(f"{command} has no option {min(unknown)!r}")
     commands.check_options(command, options)
     out, extension = os.fspath(out), _main_extension(command, format, options)
     options |= {name: os.path.abspath(options[name]) for name in commands.SIDE_INPUTS if options.get(name)}
-    written = {os.path.realpath(os.path.join(out, file)) for entry in records.load(out).values() for file, stamp in entry["outputs"].items() if stamp or entry["status"] == "pending"}
+    written = {
+        os.path.realpath(os.path.join(out, file))
+        for entry in records.load(out).values()
+        for file, stamp in entry["outputs"].items()
+        if stamp or entry["status"] == "pending"
+    }
     scans = find_scans(inputs, out, group, written)
-    named, sources = _named_outputs(command, scans, extension, options), {os.path.realpath(file) for scan in scans for file in scan.files}
+    named, sources = (
+        _named_outputs(command, scans, extension, options),
+        {os.path.realpath(file) for scan in scans for file in scan.files},
+    )
     place = os.path.abspath if scheduler else os.path.normpath  # a cluster's workers have other working folders
-    settings = json.loads(json.dumps(options, default=lambda value: getattr(value, "tolist", lambda: repr(value))()), parse_constant=str)
+    settings = json.loads(
+        json.dumps(options, default=lambda value: getattr(value, "tolist", lambda: repr(value))()), parse_constant=str
+    )
     results: dict[int, ScanResult] = {}
     jobs: dict[int, tuple[_Job, records.Entry]] = {}
     with records.recording(out) as record:
         for index, (scan, (main, sides, files)) in enumerate(zip(scans, named, strict=True)):
-            entry = {"path": scan.path, "output": main, "status": "pending", "error": None, "command": command, "options": settings}
-            entry |= {"imgkit": __version__, "files": list(map(os.path.abspath, scan.files)), "inputs": {}, "outputs": dict.fromkeys(files)}
+            entry = {
+                "path": scan.path,
+                "output": main,
+                "status": "pending",
+                "error": None,
+                "command": command,
+                "options": settings,
+            }
+            entry |= {
+                "imgkit": __version__,
+                "files": list(map(os.path.abspath, scan.files)),
+                "inputs": {},
+                "outputs": dict.fromkeys(files),
+            }
             old, paths = record.entries.get(main), [os.path.join(out, file) for file in files]
             results[index] = ScanResult(scan.path, "skipped", paths)
             if _is_done(old, entry, out):
@@ -136,13 +188,20 @@ def batch(
             try:
                 records.make_folder(os.path.dirname(paths[0]))
                 for file, path in zip(files, paths, strict=True):
-                    check_outputs([path], [path] * (os.path.realpath(path) in sources), overwrite or _is_ours(old, entry, file, out))
+                    check_outputs(
+                        [path],
+                        [path] * (os.path.realpath(path) in sources),
+                        overwrite or _is_ours(old, entry, file, out),
+                    )
             except ImgkitError as error:
                 results[index] = ScanResult(scan.path, "failed", [], str(error))
                 record.entries.setdefault(main, entry | {"status": "failed", "error": str(error), "outputs": {}})
                 continue
             own = {name: place(os.path.join(out, file)) for name, file in sides.items()}
-            jobs[index] = _Job(command, tuple(map(place, scan.files)), place(os.path.join(out, main)), options | own), entry
+            jobs[index] = (
+                _Job(command, tuple(map(place, scan.files)), place(os.path.join(out, main)), options | own),
+                entry,
+            )
             record.entries[main] = entry
         record.save()
         order = list(jobs)
@@ -151,10 +210,22 @@ def batch(
                 for count, (position, outcome) in enumerate(outcomes, 1):
                     index = order[position]
                     entry, path = jobs[index][1], scans[index].path
-                    problem = outcome.error and (outcome.error if os.path.basename(path) in outcome.error else f"{path}: {outcome.error}")
+                    problem = outcome.error and (
+                        outcome.error if os.path.basename(path) in outcome.error else f"{path}: {outcome.error}"
+                    )
                     status = "failed" if problem else "done"
-                    record.note(entry | {"status": status, "error": problem, "inputs": outcome.value or {}, "outputs": records.stamps(entry["outputs"], out)})
-                    results[index] = ScanResult(path, status, [] if problem else results[index].outputs, problem, outcome.warnings)
+                    record.note(
+                        entry
+                        | {
+                            "status": status,
+                            "error": problem,
+                            "inputs": outcome.value or {},
+                            "outputs": records.stamps(entry["outputs"], out),
+                        }
+                    )
+                    results[index] = ScanResult(
+                        path, status, [] if problem else results[index].outputs, problem, outcome.warnings
+                    )
                     if progress:
                         progress(count / len(jobs))
         finally:

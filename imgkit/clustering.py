@@ -40,7 +40,9 @@ def sample_of(cube: Cube, count: int) -> Array:
         own = np.arange(*np.searchsorted(rows, window[:2]))
         own = own[(columns[own] >= window.left) & (columns[own] < window.right)]
         at = (rows[own] - window.top)[None], (columns[own] - window.left)[None]
-        sample[own] = Block(block.values[at], block.picks, block.nodata, None if block.hidden is None else block.hidden[at]).floats()[0]
+        sample[own] = Block(
+            block.values[at], block.picks, block.nodata, None if block.hidden is None else block.hidden[at]
+        ).floats()[0]
 
     if len(places) == cube.width * cube.height:
         sample = cube.source.read(cube.source.window, np.arange(cube.depth)).floats().reshape(-1, cube.depth)
@@ -48,7 +50,9 @@ def sample_of(cube: Cube, count: int) -> Array:
         list(each_block(cube.source, pick, by_rows=True))
     valid = ~np.isnan(sample.T).all(axis=0) if np.isnan(sample).any() else slice(None)
     if len(places) < cube.width * cube.height and len(sample[valid]) < count // 64:  # mostly nodata: take what there is
-        return np.concatenate(list(each_block(cube.source, lambda block, _: _valid_pixels(block, count // 64), by_rows=True)))
+        return np.concatenate(
+            list(each_block(cube.source, lambda block, _: _valid_pixels(block, count // 64), by_rows=True))
+        )
     return sample[valid]
 
 
@@ -67,7 +71,10 @@ class Points:
         planes[:, : self.count * self.run] = runs.reshape(-1, self.depth).T
         self.values = planes.reshape(self.depth, -1, width).transpose(1, 2, 0)
         step = max(-(-len(self.values) // 16), 16384 // (width * self.depth))
-        self.parts = [(slice(top, top + step), Block.of(self.values[top : top + step]).lines()) for top in range(0, len(self.values), step)]
+        self.parts = [
+            (slice(top, top + step), Block.of(self.values[top : top + step]).lines())
+            for top in range(0, len(self.values), step)
+        ]
 
     def thinned(self, pixels: int) -> Points:
         count = max(1, pixels // self.run)
@@ -77,7 +84,9 @@ class Points:
         """By center and band: the number of samples, their mean offset, and their squared error about that mean."""
         centers = np.ascontiguousarray(centers, np.float32)
         sums = np.zeros((len(self.parts), *centers.shape, 4), np.float32)
-        in_parallel(lambda index: clusters.assign(self.parts[index][1], centers, self.run, sums=sums[index]), range(len(sums)))
+        in_parallel(
+            lambda index: clusters.assign(self.parts[index][1], centers, self.run, sums=sums[index]), range(len(sums))
+        )
         count, total, squares, _ = np.moveaxis(sums.sum(axis=0), -1, 0)
         shift = total / np.maximum(count, 1)
         return count, shift, np.maximum(squares - total * shift, 0)
@@ -86,7 +95,9 @@ class Points:
         """Each pixel's index among all centers, and its squared distance, as (runs, pixels)."""
         centers = np.ascontiguousarray(centers, np.float32)
         indices, distances = (allocate((*self.values.shape[:2], 1), dtype) for dtype in (np.int32, np.float32))
-        in_parallel(lambda part: clusters.assign(part[1], centers, self.run, indices[part[0]], distances[part[0]]), self.parts)
+        in_parallel(
+            lambda part: clusters.assign(part[1], centers, self.run, indices[part[0]], distances[part[0]]), self.parts
+        )
         size = self.count * self.run
         return indices.ravel()[:size].reshape(-1, self.run), distances.ravel()[:size].reshape(-1, self.run)
 
@@ -98,7 +109,7 @@ class Points:
         for step in range(steps):
             count, shift, error = self.measure(centers)
             centers = centers + shift * (OVERSHOOT if 0 < step < steps - 1 else 1)
-            idle = ~count.any(axis=2)
+            idle = count.max(axis=2) == 0
             for palette in np.flatnonzero(idle.any(axis=1) & ~idle.all(axis=1)) if step < steps - 2 else ():
                 free = np.flatnonzero(idle[palette])[: int((~idle[palette]).sum())]
                 centers[palette, free] = _split(centers[palette], count[palette], error[palette], len(free))

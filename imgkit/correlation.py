@@ -20,7 +20,9 @@ from imgkit.io.reading import as_cube, stack_cubes
 def _spectrum_or_cube(data: Any) -> Array | Cube:
     listed = isinstance(data, list | tuple) and np.asarray(data).dtype.kind in "biuf"
     if (listed or hasattr(data, "ndim")) and np.ndim(data) == 1:
-        return np.where(getattr(data, "mask", False) if isinstance(data, np.ndarray) else False, np.nan, np.asarray(data, float))
+        return np.where(
+            getattr(data, "mask", False) if isinstance(data, np.ndarray) else False, np.nan, np.asarray(data, float)
+        )
     return as_cube(data)
 
 
@@ -35,7 +37,9 @@ def _with_spectrum(cube: Cube, spectrum: Array) -> Cube:
 def _with_cube(a: Cube, b: Cube) -> Cube:
     if a.shape != b.shape:
         raise UsageError(f"cubes of shapes {a.shape} and {b.shape} cannot be compared pixel by pixel")
-    used = np.logical_and.reduce([np.ones(a.depth, bool) if each.metadata.used is None else each.metadata.used for each in (a, b)])
+    used = np.logical_and.reduce(
+        [np.ones(a.depth, bool) if each.metadata.used is None else each.metadata.used for each in (a, b)]
+    )
     a, b = a.select(used), b.select(used)
     require_spectra(a)
     bands = np.arange(a.depth)
@@ -99,7 +103,10 @@ def resampled(cube: Cube, values: Array, wavelengths: Array) -> Array:
     if cube.wavelengths is None:
         if len(values) == cube.depth:
             return values
-        raise ImgkitError(f"{cube.name}: has no wavelengths to resample the spectrum to; give one value for each of its {cube.depth} bands")
+        raise ImgkitError(
+            f"{cube.name}: has no wavelengths to resample the spectrum to; give one value for each of its "
+            f"{cube.depth} bands"
+        )
     # Rounded copies of the cube's own wavelengths are taken band for band, overlapping detectors included.
     if len(values) == cube.depth and np.allclose(wavelengths, cube.wavelengths, rtol=1e-5, atol=0.006):
         return values

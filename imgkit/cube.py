@@ -64,13 +64,15 @@ class Cube:
     name: str
     nodata: float | None
 
-    def __init__(self, array: Any, axes: str | None = None, nodata: float | None = None, wavelengths: Any = None) -> None:
+    def __init__(
+        self, array: Any, axes: str | None = None, nodata: float | None = None, wavelengths: Any = None
+    ) -> None:
         metadata, name = Metadata(), "array"
         if isinstance(array, Cube) and axes in (None, "yxb"):
             source, metadata, name = array.source, array.metadata, array.name
             nodata = array.nodata if nodata is None else nodata
         else:
-            if hasattr(array, "dims"):
+            if hasattr(array, "coords"):
                 array, axes, metadata, fill = unlabel(array, axes)
                 nodata = fill if nodata is None else nodata
             source = _source_of(array, axes)
@@ -186,7 +188,9 @@ class Cube:
             return [(self.band_names or []).index(band)], True
         match = _WAVELENGTHS.fullmatch(band.strip()) if isinstance(band, str) else None
         if not match:
-            raise UsageError(f"{self.name}: {band!r} is no band number, band name, wavelength (640nm) or range (450-900nm)")
+            raise UsageError(
+                f"{self.name}: {band!r} is no band number, band name, wavelength (640nm) or range (450-900nm)"
+            )
         if self.wavelengths is None:
             raise UsageError(f"{self.name}: has no wavelengths, so {band} cannot be found; choose bands by number")
         ends = nanometers([float(match[1]), float(match[2] or match[1])], match[3])
@@ -195,7 +199,9 @@ class Cube:
         if match[2]:
             indices = np.flatnonzero((self.wavelengths >= ends.min()) & (self.wavelengths <= ends.max()))
         else:
-            indices = np.argsort(abs(self.wavelengths - ends[0]), kind="stable")[: int(0.85 * first <= ends[0] <= 1.15 * last)]
+            indices = np.argsort(abs(self.wavelengths - ends[0]), kind="stable")[
+                : int(0.85 * first <= ends[0] <= 1.15 * last)
+            ]
         if not len(indices):
             raise UsageError(f"{self.name}: no band lies at {band}; the bands span {first:g}-{last:g}nm")
         return indices, not match[2]
@@ -250,7 +256,7 @@ def _source_of(array: Any, axes: str | None) -> Source:
     check_samples("array", tuple(sizes.get(axis, 1) for axis in "yxb"), np.dtype(array.dtype))
     if not isinstance(array, np.ndarray):
         return LazyArraySource(array, order)
-    mask = getattr(array, "mask", False)
+    mask = np.asarray(getattr(array, "mask", False))
     source = ArraySource(
         as_rows_columns_bands(np.asarray(array), order), as_rows_columns_bands(mask, order) if np.ndim(mask) else None
     )

@@ -36,7 +36,9 @@ def stencil_map(cube: Cube, make: Callable[[Lines, bool], Stencil], depth: int =
     """On column-major data a `transposable` stencil's x and y planes trade places."""
 
     def kernel(patch: Patch) -> None:
-        run_precisely(patch, Reach.halo(1), lambda lines, out, wide: make(lines, wide).run(patch.top + 1, patch.left + 1, out))
+        run_precisely(
+            patch, Reach.halo(1), lambda lines, out, wide: make(lines, wide).run(patch.top + 1, patch.left + 1, out)
+        )
 
     return map_of(cube, kernel, depth, halo=1, transposable=transposable)
 
@@ -63,7 +65,9 @@ def against(cube: Cube, spectrum: Array, measure: Measure) -> Cube:
 
 def require_spectra(cube: Cube) -> None:
     if cube.depth < 3:
-        raise ImgkitError(f"{cube.name}: Pearson correlation needs at least 3 bands, not {cube.depth}; use another method")
+        raise ImgkitError(
+            f"{cube.name}: Pearson correlation needs at least 3 bands, not {cube.depth}; use another method"
+        )
 
 
 METHODS: dict[str, Callable[[Cube], Cube]] = {

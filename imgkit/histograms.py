@@ -63,7 +63,9 @@ class Histogram(BandTable):
         """Evenly spaced bins over `range`, as numpy.histogram makes them. Each old bin moves whole."""
         values = self.edges[:-1] if self.exact else (self.edges[:-1] + self.edges[1:]) / 2
         edges = _edges(bins, range, (self.edges[0], self.edges[-1 - self.exact]))
-        return self._joined(np.append(np.searchsorted(values, edges[:-1]), np.searchsorted(values, edges[-1], "right")), edges)
+        return self._joined(
+            np.append(np.searchsorted(values, edges[:-1]), np.searchsorted(values, edges[-1], "right")), edges
+        )
 
     def coarsened(self, at_most: int) -> Histogram:
         """Neighboring bins joined in equal numbers, which draws no false comb."""
@@ -71,7 +73,9 @@ class Histogram(BandTable):
         if step == 1:
             return self
         cuts = np.arange(0, self.counts.shape[1] + step, step)
-        return self._joined(np.minimum(cuts, self.counts.shape[1]), self.edges[0] + cuts * (self.edges[1] - self.edges[0]))
+        return self._joined(
+            np.minimum(cuts, self.counts.shape[1]), self.edges[0] + cuts * (self.edges[1] - self.edges[0])
+        )
 
     def _joined(self, cuts: Array, edges: Array) -> Histogram:
         counts = [np.diff(np.append(0, np.cumsum(row))[cuts]) for row in self.counts]
@@ -119,11 +123,11 @@ def _edges(bins: int, limits: tuple[float, float] | None, span: tuple[float, flo
 class _Counters:
     """One thread's 32-bit counter for each value of each band. Only the pages in use take memory."""
 
-    def __init__(self, depth: int, dtype: np.dtype[Any]) -> None:
+    def __init__(self, depth: int, dtype: np.dtype[Any], rows: slice | Array) -> None:
         size = counting.table_size(dtype)
         memory = mmap.mmap(-1, 4 * depth * size, flags=mmap.MAP_PRIVATE)
         self.table, self.zero = np.frombuffer(memory, np.uint32).reshape(depth, size), -np.iinfo(dtype).min
-        self.pixels, self.rows = 0, slice(None)
+        self.pixels, self.rows = 0, rows
 
 
 def _count_values(cube: Cube) -> Histogram:
@@ -137,13 +141,14 @@ def _count_values(cube: Cube) -> Histogram:
         thread, pixels = threading.get_ident(), window.shape[0] * window.shape[1]
         counters, rows = current.get(thread), slice(None) if depth == 1 else block.picks
         if counters is None or counters.pixels + pixels > COUNTER_LIMIT or len(counters.table) != len(picks) * depth:
-            counters = current[thread] = _Counters(len(picks) * depth, runs.dtype)
-            counters.rows = rows
+            counters = current[thread] = _Counters(len(picks) * depth, runs.dtype, rows)
             every.append(counters)
         counters.pixels += pixels
         span = counting.count_values(runs, picks, depth, block.nodata, counters.table)
         if block.hidden is not None:  # masked samples were counted as the filler
-            counters.table[rows, int(block.values[block.hidden][0]) + counters.zero] -= block.hidden.sum((0, 1), np.uint32)
+            counters.table[rows, int(block.values[block.hidden][0]) + counters.zero] -= block.hidden.sum(
+                (0, 1), np.uint32
+            )
         return span
 
     spans = list(each_block(cube.source, count, strip_bytes=IN_PLACE_STRIP_BYTES if cube.source.in_memory else None))

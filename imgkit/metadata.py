@@ -38,7 +38,15 @@ class Georef(NamedTuple):
 
 
 # Each per-band field, with what it holds for a band about which nothing is known.
-PER_BAND = {"wavelengths": np.nan, "fwhm": np.nan, "names": "", "good": True, "used": True, "scales": 1.0, "offsets": 0.0}
+PER_BAND = {
+    "wavelengths": np.nan,
+    "fwhm": np.nan,
+    "names": "",
+    "good": True,
+    "used": True,
+    "scales": 1.0,
+    "offsets": 0.0,
+}
 
 
 class Metadata(NamedTuple):
@@ -84,7 +92,10 @@ class Metadata(NamedTuple):
             known = [column is not None for column in columns]
             if all(known) or (any(known) and unknown == unknown):
                 joined[name] = np.concatenate(
-                    [np.full(depth, unknown) if column is None else column for column, depth in zip(columns, depths, strict=True)]
+                    [
+                        np.full(depth, unknown) if column is None else column
+                        for column, depth in zip(columns, depths, strict=True)
+                    ]
                 )
         georef = next((part.georef for part in parts if part.georef), None)
         return cls(georef=georef, sensor=parts[0].sensor, format=parts[0].format)._replace(**joined)  # type: ignore[arg-type]

@@ -46,7 +46,10 @@ class Quantized(NamedTuple):
 def class_colors(count: int) -> Array:
     import colorsys
 
-    shades = [colorsys.hsv_to_rgb((0.6 + at * 0.381966) % 1, (0.75, 0.5, 0.9)[at % 3], (0.7, 0.95, 0.85, 0.55)[at % 4]) for at in range(count)]
+    shades = [
+        colorsys.hsv_to_rgb((0.6 + at * 0.381966) % 1, (0.75, 0.5, 0.9)[at % 3], (0.7, 0.95, 0.85, 0.55)[at % 4])
+        for at in range(count)
+    ]
     return np.rint(255 * np.column_stack([shades, np.ones(count)])).astype(np.uint8)
 
 
@@ -155,7 +158,7 @@ def _of_picture(channels: Array, colors: int, dither: bool) -> tuple[Array, Arra
     whole = Cube(channels)
     rows, columns = np.divmod(spread_over(whole.width * whole.height, 16 * colors), whole.width)
     if (exact := _few_distinct(whole, channels[rows, columns], colors)) is not None:
-        clear = np.flatnonzero(exact[:, 3] == 0) if exact.shape[1] == 4 else ()
+        clear = np.flatnonzero(packed(exact) >> 24 == 0)
         return exact, _nearest(whole, exact, 0), int(clear[0]) if len(clear) else None
     visible, hidden = split_alpha(channels)
     require_room(colors, hidden is not None)
@@ -168,7 +171,9 @@ def _of_picture(channels: Array, colors: int, dither: bool) -> tuple[Array, Arra
     fitted, missing = palette[:, : cube.depth], None if hidden is None else len(palette)
     if dither:
         choices = np.broadcast_to(np.int32(0), channels.shape[:2]) if hidden is None else -hidden.astype(np.int32)
-        indices = (dithered(visible, fitted[None], choices) % (len(palette) + 1)).astype(np.uint8 if colors <= 256 else np.uint16)
+        indices = (dithered(visible, fitted[None], choices) % (len(palette) + 1)).astype(
+            np.uint8 if colors <= 256 else np.uint16
+        )
     else:
         indices = _nearest(cube, fitted, missing or 0)
     return palette if hidden is None else np.pad(palette, ((0, 1), (0, 0))), indices, missing
@@ -231,5 +236,13 @@ def quantize(image: Any, colors: int = 256, dither: bool = False, threads: int |
             result = _of_cube(cube, colors)
             return result._replace(palette=result.palette[:, 0]) if flat else result
         table, indices, missing = _of_picture(channels, colors, dither)
-    palette = packed(table) if is_picture(image) else table[:, 0] if flat else table[:, :1] if cube.depth == 1 and missing is None else table
+    palette = (
+        packed(table)
+        if is_picture(image)
+        else table[:, 0]
+        if flat
+        else table[:, :1]
+        if cube.depth == 1 and missing is None
+        else table
+    )
     return Quantized(palette, indices, missing, table)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,9 @@ def _of_band(band: Cube, shares: Array) -> tuple[Array, int]:
     step = band.width * band.height // SAMPLE | 1
     while step > 1 and np.gcd(step, band.width * band.height) > 1:
         step += 2
-    sample = np.sort(np.concatenate(list(each_block(band.source, lambda block, _: _valid(block, step).copy(), strip_bytes=8 << 20))))
+    sample = np.sort(
+        np.concatenate(list(each_block(band.source, lambda block, _: _valid(block, step).copy(), strip_bytes=8 << 20)))
+    )
     if step == 1:
         return np.array([_at_rank(share * (len(sample) - 1), sample) for share in shares]), len(sample)
     padded, doubt = np.concatenate([[-np.inf], sample, [np.inf]]).astype(sample.dtype), 5.0
@@ -55,21 +58,33 @@ def _of_band(band: Cube, shares: Array) -> tuple[Array, int]:
 
 
 def _within(band: Cube, shares: Array, brackets: Array) -> tuple[Array, int]:
-    def split(block: Block, _: Window) -> tuple[int, list[tuple[int, int, Array]]]:
+    def split(block: Block, _: Window) -> tuple[int, list[tuple[Any, ...]]]:
         values, parts = _valid(block), []
         for low, high in brackets:
             above = values >= low
             inside = values[above & (values <= high)]
             # Ties at the ends may be most of the image, so they are only counted.
-            parts.append((len(values) - np.count_nonzero(above), len(inside), np.count_nonzero(inside == low), inside[(inside > low) & (inside < high)]))
+            parts.append(
+                (
+                    len(values) - np.count_nonzero(above),
+                    len(inside),
+                    np.count_nonzero(inside == low),
+                    inside[(inside > low) & (inside < high)],
+                )
+            )
         return len(values), parts
 
     counts, strips = zip(*each_block(band.source, split, strip_bytes=1 << 20), strict=True)
     levels = []
     for share, (low, high), parts in zip(shares, brackets, zip(*strips, strict=True), strict=True):
         below, inside, tied = np.sum([part[:3] for part in parts], axis=0)
-        rank, ordered = share * (sum(counts) - 1) - below, np.concatenate([[low], np.sort(np.concatenate([part[3] for part in parts])), [high]])
-        levels.append(_at_rank(np.clip(rank - tied + 1, 0, len(ordered) - 1), ordered) if 0 <= rank <= inside - 1 else np.nan)
+        rank, ordered = (
+            share * (sum(counts) - 1) - below,
+            np.concatenate([[low], np.sort(np.concatenate([part[3] for part in parts])), [high]]),
+        )
+        levels.append(
+            _at_rank(np.clip(rank - tied + 1, 0, len(ordered) - 1), ordered) if 0 <= rank <= inside - 1 else np.nan
+        )
     return np.array(levels), sum(counts)
 
 

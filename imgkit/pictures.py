@@ -124,7 +124,13 @@ def painted(cube: Cube, style: Style, is_map: bool = False, on_empty: Callable[[
 def stretched(cube: Cube, ranges: Array) -> Cube:
     """Each band from 0 to 255 over its range; 0 where invalid."""
     ranges = np.ascontiguousarray(ranges)
-    return map_of(cube, lambda patch: paint.paint(patch.block.lines(), ranges, None, patch.out), cube.depth, dtype=np.uint8, transposable=True)
+    return map_of(
+        cube,
+        lambda patch: paint.paint(patch.block.lines(), ranges, None, patch.out),
+        cube.depth,
+        dtype=np.uint8,
+        transposable=True,
+    )
 
 
 def overlaid(picture: Picture, strength: Picture, color: Any) -> Picture:
@@ -132,13 +138,19 @@ def overlaid(picture: Picture, strength: Picture, color: Any) -> Picture:
     from PIL import ImageColor
 
     try:
-        tint = np.array(ImageColor.getcolor(color, "RGB") if isinstance(color, str) else color, np.uint8).reshape(3).astype(np.uint16)
+        tint = (
+            np.array(ImageColor.getcolor(color, "RGB") if isinstance(color, str) else color, np.uint8)
+            .reshape(3)
+            .astype(np.uint16)
+        )
     except (ValueError, OverflowError, TypeError):
         raise UsageError(f"{color!r} is no color; give a name, #rrggbb or three numbers from 0 to 255") from None
 
     def kernel(patch: Patch) -> None:
         below = channels_of(patch.block.array()[:, :, 0])
-        share = channels_of(strength.pixels.source.read(patch.window, np.arange(1)).array()[:, :, 0])[:, :, :1].astype(np.uint16)
+        share = channels_of(strength.pixels.source.read(patch.window, np.arange(1)).array()[:, :, 0])[:, :, :1].astype(
+            np.uint16
+        )
         mixed = packed((below[:, :, :3] * (255 - share) + tint * share + 127) // 255)
         patch.out[:, :, 0] = np.where(below[:, :, 3], mixed, 0)
 

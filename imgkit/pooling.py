@@ -34,7 +34,9 @@ class _Axis(NamedTuple):
     @classmethod
     def over(cls, length: int, size: int, stride: int, dilation: int, padding: int, partial: bool) -> _Axis:
         spare = length + 2 * padding - (size - 1) * dilation - 1
-        outputs = min(max(-(-spare // stride), 0), (length + padding - 1) // stride) + 1 if partial else spare // stride + 1
+        outputs = (
+            min(max(-(-spare // stride), 0), (length + padding - 1) // stride) + 1 if partial else spare // stride + 1
+        )
         # Taps past the image never count, however large the window is.
         size = min(size, (length + padding - 1) // dilation + 1)
         return cls(size, stride if outputs > 1 else min(stride, length), dilation, padding, outputs)
@@ -48,7 +50,9 @@ class _Axis(NamedTuple):
 
     def touching(self, start: int, stop: int) -> tuple[int, int]:
         """The outputs whose windows meet these inputs."""
-        return min(self.reach.outputs_ready(start), self.outputs), min((stop - 1 + self.padding) // self.stride + 1, self.outputs)
+        return min(self.reach.outputs_ready(start), self.outputs), min(
+            (stop - 1 + self.padding) // self.stride + 1, self.outputs
+        )
 
 
 class _Pooling:
@@ -60,18 +64,27 @@ class _Pooling:
         self.has_gaps = cube.dtype.kind == "f" or cube.source.masked or cube.source.nodata is not None
         small, selects = is_small_integer(cube), op in (Op.MAX, Op.MIN)
         # float32 holds the sum of 256 16-bit samples exactly.
-        narrow = (small or cube.dtype == np.float32) if selects else small and np.prod([axis.size for axis in axes]) <= 256
+        narrow = (
+            (small or cube.dtype == np.float32) if selects else small and np.prod([axis.size for axis in axes]) <= 256
+        )
         self.working = np.dtype(np.float32 if narrow else np.float64)
-        may_be_empty = cube.source.masked or any(axis.padding and (axis.dilation > 1 or axis.padding >= axis.size) for axis in axes)
+        may_be_empty = cube.source.masked or any(
+            axis.padding and (axis.dilation > 1 or axis.padding >= axis.size) for axis in axes
+        )
         self.nodata = None if cube.dtype.kind == "f" else cube.source.nodata
         if op == Op.SUM and cube.dtype.kind != "f":
-            self.dtype, self.nodata = np.dtype(np.int64), np.iinfo(np.int64).min if self.has_gaps or may_be_empty else None
+            self.dtype, self.nodata = (
+                np.dtype(np.int64),
+                np.iinfo(np.int64).min if self.has_gaps or may_be_empty else None,
+            )
         elif selects and (self.nodata is not None or not may_be_empty):
             self.dtype = cube.dtype
         else:
             self.dtype, self.nodata = np.result_type(cube.dtype, np.float64 if op == Op.SUM else np.float32), None
 
-    def spatial(self, block: Block, op: Op, top: int, left: int, out: Array, places: Array | None = None, swap: bool = False) -> Array:
+    def spatial(
+        self, block: Block, op: Op, top: int, left: int, out: Array, places: Array | None = None, swap: bool = False
+    ) -> Array:
         rows, columns = (self.columns, self.rows) if swap else (self.rows, self.columns)
         windows.pool(block.lines(), op, rows.at(top), columns.at(left), out, places)
         return out
@@ -112,7 +125,10 @@ class _Pooling:
 
     def by_parts(self, with_positions: bool) -> tuple[Source, Array | None]:
         """Merge what each strip adds to each window, so that no window has to fit in memory."""
-        op, shape = Op.SUM if self.op == Op.MEAN else self.op, (self.rows.outputs, self.columns.outputs, self.cube.depth)
+        op, shape = (
+            Op.SUM if self.op == Op.MEAN else self.op,
+            (self.rows.outputs, self.columns.outputs, self.cube.depth),
+        )
         whole, notes = allocate(shape, np.float64), allocate(shape, np.int64 if with_positions else np.float64)
         whole[...], notes[...] = np.nan, -1 if with_positions else 0  # notes: places or counts
 
@@ -129,7 +145,9 @@ class _Pooling:
         for touched, values, noted in filter(None, each_block(self.cube.source, part_of)):
             old, old_notes = whole[touched.slices], notes[touched.slices]
             if with_positions:
-                np.copyto(old_notes, noted, where=np.isnan(old) | (values > old) | ((values == old) & (noted < old_notes)))
+                np.copyto(
+                    old_notes, noted, where=np.isnan(old) | (values > old) | ((values == old) & (noted < old_notes))
+                )
             elif self.op == Op.MEAN:
                 old_notes += noted
             if op == Op.SUM:
@@ -157,22 +175,39 @@ class _Pooling:
     def metadata(self) -> Metadata:
         metadata = self.cube.metadata
         if not self.spatial_only:
-            lengths = None if metadata.wavelengths is None else self.spectral(metadata.wavelengths[None, None], Op.MEAN).ravel()
-            metadata = metadata.of_map()._replace(wavelengths=lengths if lengths is not None and np.isfinite(lengths).all() else None)
+            lengths = (
+                None
+                if metadata.wavelengths is None
+                else self.spectral(metadata.wavelengths[None, None], Op.MEAN).ravel()
+            )
+            metadata = metadata.of_map()._replace(
+                wavelengths=lengths if lengths is not None and np.isfinite(lengths).all() else None
+            )
         elif self.op == Op.SUM:
             metadata = metadata._replace(offsets=None)
         return metadata
 
 
 def lazy_pool(
-    cube: Cube, size: Any, op: str = "mean", stride: Any = None, padding: Any = 0, dilation: Any = 1, partial: bool = True,
+    cube: Cube,
+    size: Any,
+    op: str = "mean",
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    partial: bool = True,
     return_positions: bool = False,
 ) -> tuple[Cube, Array | None]:
     if op not in OPS or (return_positions and op != "max"):
-        raise UsageError(f"op must be {'max for positions' if return_positions else 'one of ' + ', '.join(OPS)}, not {op!r}")
+        raise UsageError(
+            f"op must be {'max for positions' if return_positions else 'one of ' + ', '.join(OPS)}, not {op!r}"
+        )
     sizes = whole_numbers("size", size, 3, last=1)
     strides = sizes if stride is None else whole_numbers("stride", stride, 3, last=sizes[2])
-    dilations, paddings = whole_numbers("dilation", dilation, 3, last=1), whole_numbers("padding", padding, 3, 0, last=0)
+    dilations, paddings = (
+        whole_numbers("dilation", dilation, 3, last=1),
+        whole_numbers("padding", padding, 3, 0, last=0),
+    )
     cube = cube.spectral() if sizes[2] > 1 else cube
     settings = list(zip(cube.shape, sizes, strides, dilations, paddings, strict=True))
     if any(padding >= (size - 1) * dilation + 1 for _, size, _, dilation, padding in settings):
@@ -194,8 +229,15 @@ def lazy_pool(
 
 
 def pool(
-    cube: Any, size: Any, op: str = "mean", stride: Any = None, padding: Any = 0, dilation: Any = 1, partial: bool = True,
-    return_positions: bool = False, threads: int | None = None,
+    cube: Any,
+    size: Any,
+    op: str = "mean",
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    partial: bool = True,
+    return_positions: bool = False,
+    threads: int | None = None,
 ) -> Any:
     """Reduce windows of rows, columns and bands to one sample each. Padding and invalid samples are not counted.
 

@@ -14,7 +14,18 @@ from imgkit._operator import in_one_read, kept, map_of, whole_numbers
 from imgkit.cube import Cube
 from imgkit.errors import UsageError
 from imgkit.io.reading import as_cube
-from imgkit.pictures import Picture, Style, channels_of, fixed_ranges, is_picture, measured_ranges, overlaid, packed, painted, stretched
+from imgkit.pictures import (
+    Picture,
+    Style,
+    channels_of,
+    fixed_ranges,
+    is_picture,
+    measured_ranges,
+    overlaid,
+    packed,
+    painted,
+    stretched,
+)
 from imgkit.stats import brightness_stats
 
 if TYPE_CHECKING:
@@ -65,13 +76,25 @@ def kind_of(data: Any) -> str:
 
 
 def lazy_preview(
-    cube: Cube, kind: str = "bands", bands: Any = None, style: Style = Style(), overlay: Any = None,  # noqa: B008
-    overlay_color: Any = "yellow", max_size: int | None = None, zoom: int = 1, slices: Any = None,
+    cube: Cube,
+    kind: str = "bands",
+    bands: Any = None,
+    style: Style = Style(),
+    overlay: Any = None,
+    overlay_color: Any = "yellow",
+    max_size: int | None = None,
+    zoom: int = 1,
+    slices: Any = None,
 ) -> Picture:
-    (zoom,), (max_size,) = whole_numbers("zoom", zoom, 1), [None] if max_size is None else whole_numbers("max_size", max_size, 1)
+    (zoom,), (max_size,) = (
+        whole_numbers("zoom", zoom, 1),
+        [None] if max_size is None else whole_numbers("max_size", max_size, 1),
+    )
     style = style._replace(range=(0, 1)) if kind == "mask" and style.range is None else style
-    usable = np.ones(cube.depth, bool) if cube.metadata.used is None or not cube.metadata.used.any() else cube.metadata.used
-    chosen = cube.find_bands(default_bands(cube, usable)[: 3] if bands is None else bands)[0]
+    usable = (
+        np.ones(cube.depth, bool) if cube.metadata.used is None or not cube.metadata.used.any() else cube.metadata.used
+    )
+    chosen = cube.find_bands(default_bands(cube, usable)[:3] if bands is None else bands)[0]
     if bands is None and style.colormap:
         chosen = chosen[len(chosen) // 2 :][:1]
     if len(chosen) not in (1, 3):
@@ -79,11 +102,15 @@ def lazy_preview(
     empty: list[Array] = []
     picture = painted(_shrunk(cube.select(chosen), max_size), style, kind == "map", empty.append)
     if empty and bands is None and (filled := usable & (brightness_stats(cube).count > 0)).any():
-        picture = painted(_shrunk(cube.select(default_bands(cube, filled)[: len(chosen)]), max_size), style, kind == "map")
+        picture = painted(
+            _shrunk(cube.select(default_bands(cube, filled)[: len(chosen)]), max_size), style, kind == "map"
+        )
     if overlay is not None:
         layer = as_cube(overlay)
         if layer.shape != (*cube.shape[:2], 1):
-            raise UsageError(f"an overlay of shape {layer.shape} does not fit a scene of shape {cube.shape}; it needs one band")
+            raise UsageError(
+                f"an overlay of shape {layer.shape} does not fit a scene of shape {cube.shape}; it needs one band"
+            )
         picture = overlaid(picture, painted(_shrunk(layer, max_size, "max"), Style(), is_map=True), overlay_color)
     if max_size and max(picture.pixels.shape) > max_size:
         picture = _resized(picture, cube, max_size)
@@ -99,9 +126,19 @@ def lazy_preview(
 
 
 def preview(
-    cube: Any, bands: Any = None, *, range: Any = None, percentiles: Sequence[float] | None = None, gamma: float = 1.0,
-    colormap: str | None = None, overlay: Any = None, overlay_color: Any = "yellow", max_size: int | None = None,
-    zoom: int = 1, slices: Any = None, threads: int | None = None,
+    cube: Any,
+    bands: Any = None,
+    *,
+    range: Any = None,
+    percentiles: Sequence[float] | None = None,
+    gamma: float = 1.0,
+    colormap: str | None = None,
+    overlay: Any = None,
+    overlay_color: Any = "yellow",
+    max_size: int | None = None,
+    zoom: int = 1,
+    slices: Any = None,
+    threads: int | None = None,
 ) -> Array:
     """A picture of a cube, a band, a map or a mask.
 
@@ -143,7 +180,9 @@ def preview(
     """
     with using_threads(threads):
         style = Style(range, percentiles, gamma, colormap)
-        return lazy_preview(as_cube(cube), kind_of(cube), bands, style, overlay, overlay_color, max_size, zoom, slices).render()
+        return lazy_preview(
+            as_cube(cube), kind_of(cube), bands, style, overlay, overlay_color, max_size, zoom, slices
+        ).render()
 
 
 def to_pil(picture: Any, **options: Any) -> Image:
@@ -197,7 +236,9 @@ def lazy_composite(cube: Cube, sigma: float = 0) -> Picture:
     from imgkit.contours import SIGMA, linked, ridge_map
     from imgkit.edges import lazy_edge_map
 
-    builders = [lambda part, method=method: lazy_edge_map(part, method, sigma) for method in ("pearson", "angle", "signature")]
+    builders = [
+        lambda part, method=method: lazy_edge_map(part, method, sigma) for method in ("pearson", "angle", "signature")
+    ]
     maps = kept(in_one_read(cube.spectral(), [*builders, lambda part: ridge_map(part, sigma or SIGMA)]))
     strengths, contours = maps.select(slice(3)), np.asarray(linked(maps.select(3), missing=0))
     ranges, counts = measured_ranges(strengths, None)

@@ -33,7 +33,9 @@ def files_of(path: str) -> list[str]:
     return [path[:-4] + ".img", path] if path.lower().endswith(".hdr") else [path]
 
 
-def save_values(path: str, cube: Cube, overwrite: bool, dtype: Any = None, flat: bool = False, alpha: bool = False) -> None:
+def save_values(
+    path: str, cube: Cube, overwrite: bool, dtype: Any = None, flat: bool = False, alpha: bool = False
+) -> None:
     extension, cube = extension_of(path, VALUES), unmasked(cube)
     if cube.dtype.kind == "f" and cube.nodata is None:
         cube = Cube(cube, nodata=np.nan)
@@ -62,7 +64,13 @@ def save_picture(path: str, picture: Picture, overwrite: bool) -> None:
         from imgkit._operator import map_of
 
         depth = 3 if picture.opaque else 4
-        channels = map_of(pixels, lambda patch: np.copyto(patch.out, channels_of(patch.block.array()[:, :, 0])[:, :, :depth]), depth, dtype=np.uint8, planar=False)
+        channels = map_of(
+            pixels,
+            lambda patch: np.copyto(patch.out, channels_of(patch.block.array()[:, :, 0])[:, :, :depth]),
+            depth,
+            dtype=np.uint8,
+            planar=False,
+        )
         channels.metadata = channels.metadata._replace(rgb=True, default_bands=(0, 1, 2))
         return save_values(path, channels, overwrite, alpha=not picture.opaque)
     with whole_files([path], pixels.source.files, overwrite) as (partial,):
@@ -106,7 +114,9 @@ def _described(result: Any, like: Cube | None) -> Cube:
     if metadata.georef is None and cube.shape[:2] != like.shape[:2] and not isinstance(result, Cube):
         raise UsageError(f"a result of shape {cube.shape} cannot be saved like a cube of shape {like.shape}")
     if isinstance(result, Cube):
-        metadata = metadata._replace(georef=metadata.georef or (like.metadata.georef if cube.shape[:2] == like.shape[:2] else None))
+        metadata = metadata._replace(
+            georef=metadata.georef or (like.metadata.georef if cube.shape[:2] == like.shape[:2] else None)
+        )
     else:
         same_bands = cube.depth == like.depth and (np.ndim(result) == 3 or cube.dtype == like.dtype != np.float32)
         metadata = like.metadata.of_map() if not same_bands else like.metadata
@@ -149,14 +159,21 @@ def save(path: PathLike, result: Any, like: Any = None, overwrite: bool = False,
     with using_threads(threads):
         if hasattr(result, "indexed"):
             if extension in PICTURES or not hasattr(result, "indices"):
-                return save_indexed(path, *result.indexed(), like, overwrite)
+                indices, colors = result.indexed()
+                return save_indexed(path, indices, colors, like, overwrite)
             result = Cube(result.indices, nodata=result.missing)
         if isinstance(result, tuple) and not all(isinstance(each, str | os.PathLike) for each in result):
             raise UsageError(f"{path}: the result has {len(result)} parts; save one of them, such as .xy or .gx")
-        is_bytes = type(result) is np.ndarray and result.dtype == np.uint8 and result.shape[2:] in ((), (1,), (3,), (4,))
+        is_bytes = (
+            type(result) is np.ndarray and result.dtype == np.uint8 and result.shape[2:] in ((), (1,), (3,), (4,))
+        )
         if is_bytes and result.ndim > 1 and extension in PICTURES:
             channels = np.atleast_3d(result)
-            return save_picture(path, _placed(Picture.of(packed(channels.repeat(3, 2) if channels.shape[2] == 1 else channels)), like), overwrite)
+            return save_picture(
+                path,
+                _placed(Picture.of(packed(channels.repeat(3, 2) if channels.shape[2] == 1 else channels)), like),
+                overwrite,
+            )
         if is_picture(result) and (extension in PICTURES or result.any()):
             return save_picture(path, _placed(Picture.of(result), like), overwrite)
         cube = _described(result, like)

@@ -7,8 +7,7 @@ import numpy as np
 from imgkit._core.filters import Smoothing
 from imgkit._engine.block import Array
 from imgkit._engine.derived import Patch, Reach
-from imgkit._operator import bandwise
-from imgkit._operator import run_precisely
+from imgkit._operator import bandwise, run_precisely
 from imgkit.cube import Cube
 from imgkit.errors import UsageError
 
@@ -20,7 +19,9 @@ def smoothed(cube: Cube, taps: Array, transposable: bool = True) -> Cube:
 
     def kernel(patch: Patch) -> None:
         run_precisely(
-            patch, Reach.halo(radius), lambda lines, out, wide: Smoothing(taps).run(lines, patch.top, patch.left, out, wide)
+            patch,
+            Reach.halo(radius),
+            lambda lines, out, wide: Smoothing(taps).run(lines, patch.top, patch.left, out, wide),
         )
 
     return bandwise(cube, kernel, radius, transposable=transposable)

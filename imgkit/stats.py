@@ -27,7 +27,9 @@ class BrightnessStats(BandTable):
 
     def __init__(self, cube: Cube, count: Array, least: Array, most: Array, mean: Array, std: Array) -> None:
         self.cube, self.count, self.wavelengths = cube, count.astype(np.int64), cube.wavelengths
-        self.min, self.max, self.mean, self.std = (np.where(count > 0, each, np.nan) for each in (least, most, mean, std))
+        self.min, self.max, self.mean, self.std = (
+            np.where(count > 0, each, np.nan) for each in (least, most, mean, std)
+        )
 
     def columns(self) -> dict[str, list[Any]]:
         whole = self.cube.dtype.kind != "f"
@@ -42,7 +44,13 @@ class BrightnessStats(BandTable):
         count, means = self.count[seen], self.mean[seen]
         mean = np.average(means, weights=count)
         std = np.sqrt(np.average(self.std[seen] ** 2 + (means - mean) ** 2, weights=count))
-        return {"count": int(count.sum()), "min": self.min[seen].min(), "max": self.max[seen].max(), "mean": mean, "std": std}
+        return {
+            "count": int(count.sum()),
+            "min": self.min[seen].min(),
+            "max": self.max[seen].max(),
+            "mean": mean,
+            "std": std,
+        }
 
     def plot(self, ax: Any = None) -> Any:
         """See `plot_brightness`."""
@@ -112,9 +120,13 @@ def _merge_stably(cube: Cube, parts: Iterable[Array]) -> BrightnessStats:
         shifts = sums / np.maximum(counts, 1)
         means, joint = (pivots - origin) + shifts, count + counts.sum(0)
         joint_mean = (count * mean + (counts * means).sum(0)) / np.maximum(joint, 1)
-        scatter += count * (mean - joint_mean) ** 2 + (squares - sums * shifts + counts * (means - joint_mean) ** 2).sum(0)
+        scatter += count * (mean - joint_mean) ** 2 + (
+            squares - sums * shifts + counts * (means - joint_mean) ** 2
+        ).sum(0)
         count, mean = joint, joint_mean
-    return BrightnessStats(cube, count, least, most, origin + mean, np.sqrt(np.maximum(scatter, 0) / np.maximum(count, 1)))
+    return BrightnessStats(
+        cube, count, least, most, origin + mean, np.sqrt(np.maximum(scatter, 0) / np.maximum(count, 1))
+    )
 
 
 def _exact_ends(cube: Cube) -> tuple[Array, Array]:
@@ -138,7 +150,9 @@ def gather_stats(cube: Cube, onlooker: Callable[[Block, Window], object] | None 
         return _moments(block)
 
     # Doubles hold the sums of 2²¹ squares of 16-bit samples exactly.
-    strip_bytes = min(IN_PLACE_STRIP_BYTES, cube.source.pixel_bytes(cube.depth) << 21) if cube.source.in_memory else None
+    strip_bytes = (
+        min(IN_PLACE_STRIP_BYTES, cube.source.pixel_bytes(cube.depth) << 21) if cube.source.in_memory else None
+    )
     parts = each_block(cube.source, measure, strip_bytes=strip_bytes)
     stats = (_merge_exactly if is_small_integer(cube) else _merge_stably)(cube, parts)
     if cube.dtype.kind != "f" and (np.fmax(-stats.min, stats.max) >= 2**53).any():

@@ -75,7 +75,9 @@ def parse_levels(level: Any) -> list[Level]:
         elif isinstance(part, Real) or re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text):
             levels.append(float(part))
     if len(levels) != len(parts) or len(levels) not in (1, 2) or any(each != each for each in levels):
-        raise UsageError(f"a level is a number, a percentile (90%) or one of {', '.join(RULES)}; give one or two, not {level!r}")
+        raise UsageError(
+            f"a level is a number, a percentile (90%) or one of {', '.join(RULES)}; give one or two, not {level!r}"
+        )
     if len(levels) == 2 and isinstance(levels[0], float) and isinstance(levels[1], float) and levels[0] > levels[1]:
         raise UsageError(f"the lower of two levels comes first, not {level!r}")
     return levels

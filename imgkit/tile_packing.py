@@ -35,7 +35,11 @@ def _attempt(members: Array, palettes: int, colors: int, noise: Array) -> Array 
         if not fits.any(axis=1).all():
             return None
         # Sets with one place left go first; then the closest merge; a set unlike all palettes opens a new one.
-        cost = np.where(used == 0, 0.5 + shared.max(axis=1, keepdims=True) - sizes / (2 * colors), np.where(shared > 0, growth / (shared + growth), 3 + growth / colors))
+        cost = np.where(
+            used == 0,
+            0.5 + shared.max(axis=1, keepdims=True) - sizes / (2 * colors),
+            np.where(shared > 0, growth / (shared + growth), 3 + growth / colors),
+        )
         forced = (fits & (used > 0)).sum(axis=1, keepdims=True) + (used == 0).any() == 1
         cost = np.where(fits, cost + noise - 100 * forced - sizes / (100 * colors), np.inf)
         chosen, palette = np.unravel_index(cost.argmin(), cost.shape)

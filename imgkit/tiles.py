@@ -37,7 +37,9 @@ class Tiled(NamedTuple):
     def indexed(self) -> tuple[Array, Array]:
         """The picture as indices into the colors of all palettes, and those colors."""
         placed = _mirrored(self._all_indices()[self.tilemap.ravel()], self.flips.ravel())
-        return _joined(placed, self.tilemap.shape[1])[: self.size[0], : self.size[1]], self.palettes.reshape(-1, self.palettes.shape[2])
+        return _joined(placed, self.tilemap.shape[1])[: self.size[0], : self.size[1]], self.palettes.reshape(
+            -1, self.palettes.shape[2]
+        )
 
     def render(self) -> Array:
         """The 8-bit picture, (rows, columns, channels)."""
@@ -49,11 +51,19 @@ class Tiled(NamedTuple):
         columns = min(columns, len(self.tiles))
         order = np.pad(np.arange(len(self.tiles)), (0, -len(self.tiles) % columns)).reshape(-1, columns)
         side = self.tiles.shape[1]
-        return self._replace(tilemap=order, flips=np.zeros(order.shape, np.uint8), size=(len(order) * side, columns * side))
+        return self._replace(
+            tilemap=order, flips=np.zeros(order.shape, np.uint8), size=(len(order) * side, columns * side)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         arrays = {name: value.tolist() for name, value in self._asdict().items() if name != "size"}
-        return {"format_version": 1, "width": self.size[1], "height": self.size[0], "tile_size": self.tiles.shape[1], **arrays}
+        return {
+            "format_version": 1,
+            "width": self.size[1],
+            "height": self.size[0],
+            "tile_size": self.tiles.shape[1],
+            **arrays,
+        }
 
 
 def _cut(picture: Array, side: int) -> Array:
@@ -77,7 +87,9 @@ def _mirrored(tiles: Array, flips: Array | int) -> Array:
 def _distinct(rows: Array) -> tuple[Array, Array]:
     """The first of each distinct row, in order of appearance, and which of those each row is."""
     rows = np.ascontiguousarray(rows).reshape(len(rows), -1)
-    _, firsts, inverse = np.unique(rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0], return_index=True, return_inverse=True)
+    _, firsts, inverse = np.unique(
+        rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0], return_index=True, return_inverse=True
+    )
     return np.sort(firsts), np.argsort(np.argsort(firsts))[inverse]
 
 
@@ -111,7 +123,9 @@ def _as_runs(tiles: Array, depth: int) -> Array:
 
 def _fitted_palettes(pixels: Array, depth: int, palettes: int, colors: int) -> Array:
     visible = np.flatnonzero(pixels.max(axis=(1, 2)) >> 24)
-    runs = _as_runs(pixels[visible[spread_over(len(visible), max(TRAINING_PIXELS // pixels[0].size, 16 * palettes))]], depth)
+    runs = _as_runs(
+        pixels[visible[spread_over(len(visible), max(TRAINING_PIXELS // pixels[0].size, 16 * palettes))]], depth
+    )
     points = Points(runs)
     few = points.thinned(max(65536, 8 * palettes * points.run))
     # Tiles start in groups of like color and contrast, and change palettes freely as those grow.
@@ -126,7 +140,9 @@ def _indices(pixels: Array, fitted: Array, reserved: bool) -> Array:
     """Each tile's indices into all palettes; if `reserved`, each palette starts with a transparent color."""
     step = max(1, _BATCH_PIXELS // pixels[0].size)
     batches = (Points(_as_runs(pixels[at : at + step], fitted.shape[2])) for at in range(0, len(pixels), step))
-    return _with_reserved(np.concatenate([batch.assign(fitted)[0] for batch in batches]), fitted.shape[1], reserved).reshape(pixels.shape)
+    return _with_reserved(
+        np.concatenate([batch.assign(fitted)[0] for batch in batches]), fitted.shape[1], reserved
+    ).reshape(pixels.shape)
 
 
 def _with_reserved(indices: Array, colors: int, reserved: bool) -> Array:
@@ -149,8 +165,14 @@ def _merged(pixels: Array, table: Array, budget: int, flips: bool) -> tuple[Arra
     means = fit(sample.reshape(len(sample), -1), budget).reshape(budget, -1, depth)
     stored = Points(means).assign(table[:, :, :depth])[0].reshape(budget, side, side)
     stored = np.concatenate([_mirrored(stored, flip) for flip in range(4 if flips else 1)])
-    drawn, step = table.reshape(palettes * colors, 4)[stored, :depth].reshape(1, len(stored), -1), _BATCH_PIXELS // side**2
-    nearest = [Points(part.reshape(len(part), 1, -1)).assign(drawn)[0][:, 0] for part in np.split(tiles, range(step, len(tiles), step))]
+    drawn, step = (
+        table.reshape(palettes * colors, 4)[stored, :depth].reshape(1, len(stored), -1),
+        _BATCH_PIXELS // side**2,
+    )
+    nearest = [
+        Points(part.reshape(len(part), 1, -1)).assign(drawn)[0][:, 0]
+        for part in np.split(tiles, range(step, len(tiles), step))
+    ]
     return table, stored[np.concatenate(nearest)]
 
 
@@ -161,7 +183,9 @@ def _stored_once(table: Array, indices: Array, flips: bool) -> tuple[Array, Arra
     firsts, kinds = _distinct(looks)
     turns = np.zeros(len(firsts), np.uint8)
     if flips:
-        ids = _distinct(np.stack([_mirrored(looks[firsts], flip) for flip in range(4)], axis=1).reshape(-1, *looks.shape[1:]))[1]
+        ids = _distinct(
+            np.stack([_mirrored(looks[firsts], flip) for flip in range(4)], axis=1).reshape(-1, *looks.shape[1:])
+        )[1]
         ids = ids.reshape(-1, 4)  # ids go by first appearance, so the least is a stored tile as it stands
         kept, same = _distinct(ids.min(axis=1))
         firsts, kinds, turns = firsts[kept], same[kinds], ids.argmin(axis=1).astype(np.uint8)[kinds]
@@ -170,8 +194,14 @@ def _stored_once(table: Array, indices: Array, flips: bool) -> tuple[Array, Arra
 
 
 def reduce_tiles(
-    image: Any, tile: int = 8, palettes: int = 8, colors: int = 16, max_tiles: int | None = None, flips: bool = False,
-    dither: bool = False, threads: int | None = None,
+    image: Any,
+    tile: int = 8,
+    palettes: int = 8,
+    colors: int = 16,
+    max_tiles: int | None = None,
+    flips: bool = False,
+    dither: bool = False,
+    threads: int | None = None,
 ) -> Tiled:
     """Cut a picture into tiles that each use one of a few palettes; lossless where their colors can be made to fit.
 
@@ -220,8 +250,12 @@ def reduce_tiles(
             table, indices = np.pad(table, ((0, 0), (int(reserved), 0), (0, 0))), _indices(pixels, fitted, reserved)
             if dither:
                 choices = _joined(np.where(pixels >> 24, indices // colors, -1).astype(np.int32), columns)
-                diffused = _cut(dithered(channels_of(_joined(pixels, columns))[:, :, : fitted.shape[2]], fitted, choices), tile)
-                indices = _with_reserved(diffused.reshape(len(pixels), -1), fitted.shape[1], reserved).reshape(pixels.shape)
+                diffused = _cut(
+                    dithered(channels_of(_joined(pixels, columns))[:, :, : fitted.shape[2]], fitted, choices), tile
+                )
+                indices = _with_reserved(diffused.reshape(len(pixels), -1), fitted.shape[1], reserved).reshape(
+                    pixels.shape
+                )
         else:
             table, indices = found
         stored, tilemap, turns = _stored_once(table, indices, flips)
@@ -230,7 +264,19 @@ def reduce_tiles(
     # Drop the palettes and colors that no tile needs.
     used, tile_palettes = np.unique(stored[:, 0, 0] // colors, return_inverse=True)
     needed = np.bincount(stored.ravel(), minlength=len(table) * colors).reshape(-1, colors) > 0
-    table = np.array([table[index][np.pad(np.flatnonzero(needed[index]), (0, colors - needed[index].sum()), "edge")] for index in used])
+    table = np.array(
+        [
+            table[index][np.pad(np.flatnonzero(needed[index]), (0, colors - needed[index].sum()), "edge")]
+            for index in used
+        ]
+    )
     tiles = (np.cumsum(needed, axis=1) - 1).astype(np.uint8).ravel()[stored]
     size = channels.shape[0], channels.shape[1]
-    return Tiled(table[:, :, : channels.shape[2]], tiles, tile_palettes, tilemap.reshape(-1, columns), turns.reshape(-1, columns), size)
+    return Tiled(
+        table[:, :, : channels.shape[2]],
+        tiles,
+        tile_palettes,
+        tilemap.reshape(-1, columns),
+        turns.reshape(-1, columns),
+        size,
+    )

@@ -20,7 +20,9 @@ DATA = Path(__file__).resolve().parent.parent / "data"
 
 def member_of(requirement, name):
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, requirement], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, requirement], check=True
+        )
         (archive,) = Path(folder).iterdir()
         if archive.suffix == ".whl":
             with zipfile.ZipFile(archive) as wheel:
@@ -31,7 +33,9 @@ def member_of(requirement, name):
 
 def write(name, planes, metadata):
     options = {"photometric": "minisblack", "planarconfig": "separate", "compression": "deflate", "predictor": True}
-    tifffile.imwrite(DATA / name, planes.astype(np.uint16), metadata=None, extratags=band_tags(metadata, None), **options)
+    tifffile.imwrite(
+        DATA / name, planes.astype(np.uint16), metadata=None, extratags=band_tags(metadata, None), **options
+    )
 
 
 def main():

@@ -43,8 +43,12 @@ def random_case(seed, least_depth=1):
     nodata = int(random.choice([low, high - 2, 7])) if gaps == "nodata" else None
     if gaps in ("nodata", "nan"):
         values[invalid] = nodata if gaps == "nodata" else random.choice([np.nan, np.inf, -np.inf], invalid.sum())
-    floats = np.where(np.isfinite(values) & (values != nodata) & ~(invalid & (gaps == "mask")), values.astype(float), np.nan)
-    return arranged(np.ma.MaskedArray(values, invalid) if gaps == "mask" else values, random.choice(LAYOUTS), nodata=nodata), floats
+    floats = np.where(
+        np.isfinite(values) & (values != nodata) & ~(invalid & (gaps == "mask")), values.astype(float), np.nan
+    )
+    return arranged(
+        np.ma.MaskedArray(values, invalid) if gaps == "mask" else values, random.choice(LAYOUTS), nodata=nodata
+    ), floats
 
 
 def noise(shape, dtype=np.uint16, seed=0, high=4000):
@@ -65,7 +69,8 @@ def write_envi(path, values, interleave="bsq", extra="", header=None, offset=0):
     path.write_bytes(bytes(offset) + values.transpose(order).tobytes())
     header = header or path.with_suffix(".hdr")
     header.write_text(
-        f"ENVI\nsamples = {values.shape[1]}\nlines = {values.shape[0]}\nbands = {values.shape[2]}\nheader offset = {offset}\n"
+        f"ENVI\nsamples = {values.shape[1]}\nlines = {values.shape[0]}\nbands = {values.shape[2]}\nheader offset "
+        f"= {offset}\n"
         f"data type = {code}\ninterleave = {interleave}\nbyte order = {int(values.dtype.str[0] == '>')}\n{extra}",
         encoding="utf-8",
     )

@@ -62,7 +62,9 @@ def angle(a, b, valid):
 
 def correlation(a, b, valid, one_flat=0.0, both_flat=1.0):
     count = np.maximum(valid.sum(axis=2, keepdims=True), 1)
-    flat_a, flat_b = (each.max(2, where=valid, initial=-np.inf) <= each.min(2, where=valid, initial=np.inf) for each in (a, b))
+    flat_a, flat_b = (
+        each.max(2, where=valid, initial=-np.inf) <= each.min(2, where=valid, initial=np.inf) for each in (a, b)
+    )
     a, b = (np.where(valid, each - each.sum(axis=2, keepdims=True, where=valid) / count, 0) for each in (a, b))
     with np.errstate(all="ignore"):
         r = (a * b).sum(axis=2) / np.sqrt((a * a).sum(axis=2) * (b * b).sum(axis=2))

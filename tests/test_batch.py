@@ -42,7 +42,13 @@ def test_folders_pairs_clashes_and_a_bad_file(cli, tmp_path):
     for summary in ("4 done, 0 already done, 1 failed\n", "0 done, 4 already done, 1 failed\n"):
         ran = cli("batch", "stats", "in", "in/a.hdr", "--out", "in/out", "--json", "--plot", "png")
         assert (ran.status, ran.out, ran.err.count("\n"), "bad.tif" in ran.err) == (1, summary, 1, True)
-    assert [name for name in files_in("in/out") if name.endswith("json")] == ["a.img.json", "a.tif.json", "batch-2.json", "batch.json", "deep/a.json"]
+    assert [name for name in files_in("in/out") if name.endswith("json")] == [
+        "a.img.json",
+        "a.tif.json",
+        "batch-2.json",
+        "batch.json",
+        "deep/a.json",
+    ]
     assert len(json.loads(Path("in/out/a.img.json").read_text())["bands"]) == 4
     record = json.loads(Path("in/out/batch.json").read_text())
     assert (record["format_version"], [scan["status"] for scan in record["scans"]].count("failed")) == (1, 1)
@@ -106,12 +112,17 @@ def test_a_stopped_batch_resumes(cli, tmp_path, how):
 
 
 def test_a_cluster_that_loses_a_worker(tmp_path):
-    scans, local = many_scans(tmp_path / "in", 40, (200, 200, 8)), ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    scans, local = (
+        many_scans(tmp_path / "in", 40, (200, 200, 8)),
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
     commands = [["scheduler", "--port", str(port)], *[["worker", address, "--nthreads", "1", "--no-nanny"]] * 2]
-    processes = [subprocess.Popen([*dask, *command, *local], cwd=tmp_path, stderr=subprocess.DEVNULL) for command in commands]
+    processes = [
+        subprocess.Popen([*dask, *command, *local], cwd=tmp_path, stderr=subprocess.DEVNULL) for command in commands
+    ]
     try:
         from distributed import Client
 

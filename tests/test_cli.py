@@ -26,7 +26,11 @@ def picture(path):
 def test_edges(cli, method):
     expected = imgkit.edge_map(imgkit.open(PINES).select([0, 1, 2, 19], (5, 10, 100, 60)), method)
     for name in ("a.png", "a.npy", "a.tif"):
-        assert cli("edges", PINES, name, "--method", method, "--bands", "1-3,20", "--window", "5,10,100,60") == (0, "", "")
+        assert cli("edges", PINES, name, "--method", method, "--bands", "1-3,20", "--window", "5,10,100,60") == (
+            0,
+            "",
+            "",
+        )
     np.testing.assert_array_equal(picture("a.png"), rgba(imgkit.preview(expected)))
     np.testing.assert_array_equal(np.load("a.npy"), expected)
     np.testing.assert_array_equal(np.asarray(imgkit.open("a.tif"))[:, :, 0], expected)
@@ -52,7 +56,9 @@ def test_previews(cli):
     np.testing.assert_array_equal(picture("a.png"), rgba(imgkit.preview(SENTINEL, [3, 2, 1], range=(0, 3000))))
     cli("edges", SENTINEL, "mask.tif", "--method", "canny")
     cli("preview", SENTINEL, "b.png", "--band", 4, "--overlay", "mask.tif", "--cube")
-    np.testing.assert_array_equal(picture("b.png"), rgba(imgkit.preview(SENTINEL, 3, overlay=imgkit.canny(SENTINEL), slices=True)))
+    np.testing.assert_array_equal(
+        picture("b.png"), rgba(imgkit.preview(SENTINEL, 3, overlay=imgkit.canny(SENTINEL), slices=True))
+    )
 
 
 def test_correlate_from_a_pixel_or_a_resampled_spectrum(cli, tmp_path):
@@ -66,7 +72,11 @@ def test_correlate_from_a_pixel_or_a_resampled_spectrum(cli, tmp_path):
 
 def test_tables(cli, tmp_path):
     values = np.dstack([np.full((2, 2), 9), [[1, 3], [9, 5]]]).astype(np.int16)
-    write_envi(tmp_path / "a.img", values, extra="data ignore value = 9\nband names = {=1+1, b}\nwavelength={500,600}\nbbl={0,1}")
+    write_envi(
+        tmp_path / "a.img",
+        values,
+        extra="data ignore value = 9\nband names = {=1+1, b}\nwavelength={500,600}\nbbl={0,1}",
+    )
     empty, band = json.loads(cli("stats", "a.img", "--json").out, parse_constant=pytest.fail)["bands"]
     assert (empty["count"], empty["mean"], empty["bad"]) == (0, None, True)
     assert [band[key] for key in ("band", "wavelength", "count", "min", "max", "mean")] == [2, 600, 3, 1, 5, 3]
@@ -75,7 +85,11 @@ def test_tables(cli, tmp_path):
     assert json.loads(cli("histogram", "a.img", "--json").out)["bands"][1]["counts"] == [1, 0, 1, 0, 1]
     assert cli("histogram", "a.img", "--csv", "--bins", 2).out.splitlines()[1:] == ["1,4,0,2,2", "4,7,0,1,1"]
     assert json.loads(cli("info", "a.hdr", "--json").out)["bad_bands"] == [1]
-    for command, name, start in (("stats", "a.pdf", b"%PDF"), ("histogram", "a.svg", b"<?xml"), ("histogram", "a.png", b"\x89PNG")):
+    for command, name, start in (
+        ("stats", "a.pdf", b"%PDF"),
+        ("histogram", "a.svg", b"<?xml"),
+        ("histogram", "a.png", b"\x89PNG"),
+    ):
         assert cli(command, "a.img", "--bands", 1, "--plot", name).err == ""
         assert (tmp_path / name).read_bytes().startswith(start)
 
@@ -92,18 +106,34 @@ def test_pool_and_palette(cli, tmp_path):
     cli("palette", "art.png", "b.png", "--colors", 4)
     cli("palette", "art.png", "c.png", "--tile", 8, "--tile-sheet", "sheet.png", "--tile-map", "map.json")
     np.testing.assert_array_equal([picture("b.png"), picture("c.png")], [art, art])
-    assert (picture("sheet.png").shape, np.shape(json.loads((tmp_path / "map.json").read_text())["tilemap"])) == ((8, 96, 4), (3, 4))
+    assert (picture("sheet.png").shape, np.shape(json.loads((tmp_path / "map.json").read_text())["tilemap"])) == (
+        (8, 96, 4),
+        (3, 4),
+    )
 
 
 @pytest.mark.parametrize(
     "line",
     [
-        "edges IN", "edges IN a.gif", "edges IN a.png --method best", "edges IN a.png --bands 0", "edges IN a.png --bands 41",
-        "edges IN a.png --bands 500nm", "edges IN a.png --window 100,0,100,5", "edges IN a.png --threads 0", "correlate IN a.png",
-        "preview IN a.png --rgb 1,2", "preview IN a.png --range 5,1", "preview IN a.png --colormap nope", "stats IN --json --csv",
-        "threshold IN a.png", "pool IN a.tif --size 0", "stats IN --nodata x", "batch edges IN --out a --threshold x",
+        "edges IN",
+        "edges IN a.gif",
+        "edges IN a.png --method best",
+        "edges IN a.png --bands 0",
+        "edges IN a.png --bands 41",
+        "edges IN a.png --bands 500nm",
+        "edges IN a.png --window 100,0,100,5",
+        "edges IN a.png --threads 0",
+        "correlate IN a.png",
+        "preview IN a.png --rgb 1,2",
+        "preview IN a.png --range 5,1",
+        "preview IN a.png --colormap nope",
+        "stats IN --json --csv",
+        "threshold IN a.png",
+        "pool IN a.tif --size 0",
+        "stats IN --nodata x",
+        "batch edges IN --out a --threshold x",
     ],
-)  # fmt: skip
+)
 def test_wrong_usage_is_one_line_and_status_2(cli, line):
     ran = cli(*(PINES if word == "IN" else word for word in line.split()))
     assert (ran.status, ran.out, ran.err.count("\n"), os.listdir()) == (2, "", 1, [])
@@ -129,4 +159,7 @@ def test_a_fork_after_a_kernel_does_not_hang():
         "work(0)\n"
         "with multiprocessing.get_context('fork').Pool(2) as pool: print(pool.map(work, range(2)))"
     )
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60).stdout == "[0.0, 0.0]\n"
+    assert (
+        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60).stdout
+        == "[0.0, 0.0]\n"
+    )

@@ -30,7 +30,9 @@ def test_parts_match_the_reference(seed):
         for actual, wanted in zip(parts, reference.derivative(values, measure), strict=True):
             close(actual, wanted)
     close(imgkit.neighborhood_correlation(cube), reference.neighborhood(values))
-    close(imgkit.signature_length(cube), reference.where_any(np.isfinite(values), np.sqrt(np.nansum(values**2, axis=2))))
+    close(
+        imgkit.signature_length(cube), reference.where_any(np.isfinite(values), np.sqrt(np.nansum(values**2, axis=2)))
+    )
     for other in (values[::-1, ::-1], values[-1, -1]):
         valid = np.isfinite(values + other)
         wanted = reference.correlation(np.where(valid, values, 0), np.where(valid, other, 0), valid, np.nan, np.nan)
@@ -74,7 +76,9 @@ def test_the_same_numbers_in_any_type_give_the_same_bits(method):
 
 
 @pytest.mark.parametrize("planar", [True, False])
-@pytest.mark.parametrize("options", [{}, {"tile": (16, 32), "compression": "zlib"}, {"rowsperstrip": 3, "compression": "lzw"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"tile": (16, 32), "compression": "zlib"}, {"rowsperstrip": 3, "compression": "lzw"}]
+)
 def test_files_equal_arrays_across_seams(tmp_path, tiny_strips, planar, options):
     values = noise((70, 101, 5))
     values[15:17, 31:33, 1] = values[40:, :20] = 0
@@ -132,7 +136,9 @@ def test_canny_levels_and_hysteresis():
 
 
 def test_composite_is_its_four_maps():
-    pearson, angle, signature = (rgba(imgkit.preview(imgkit.edge_map(PINES, m)))[:, :, 0] for m in ("pearson", "angle", "signature"))
+    pearson, angle, signature = (
+        rgba(imgkit.preview(imgkit.edge_map(PINES, m)))[:, :, 0] for m in ("pearson", "angle", "signature")
+    )
     expected = np.maximum(np.rint(pearson / 3)[:, :, None], np.dstack([255 * imgkit.canny(PINES), angle, signature]))
     np.testing.assert_array_equal(rgba(imgkit.composite(PINES))[:, :, :3], expected)
 

@@ -15,14 +15,18 @@ def convolved(values, weight, bias, stride, padding, dilation, groups, padding_m
     result = np.zeros((len(rows), len(columns), len(weight))) + bias
     for out, band, y, x in np.ndindex(weight.shape):
         source = out // (len(weight) // groups) * weight.shape[1] + band
-        result[:, :, out] += weight[out, band, y, x] * padded[rows[:, None] + y * dilation[0], columns + x * dilation[1], source]
+        result[:, :, out] += (
+            weight[out, band, y, x] * padded[rows[:, None] + y * dilation[0], columns + x * dilation[1], source]
+        )
     return result
 
 
 def random_options(random, shape):
     groups = int(random.choice([shape[2], *(each for each in range(1, shape[2] + 1) if shape[2] % each == 0)]))
     size, dilation = random.choice([1, 2, 3, 5, 7, 9], 2), tuple(random.choice([1, 1, 1, 2], 2))
-    padding = tuple(max(random.integers(4), ((k - 1) * d + 2 - n) // 2) for k, d, n in zip(size, dilation, shape, strict=False))
+    padding = tuple(
+        max(random.integers(4), ((k - 1) * d + 2 - n) // 2) for k, d, n in zip(size, dilation, shape, strict=False)
+    )
     weight = random.normal(size=(groups * random.integers(1, 3), shape[2] // groups, *size))
     stride, mode = tuple(random.choice([1, 1, 1, 2, 3], 2)), random.choice(["zeros", "nearest"])
     return weight, {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups, "padding_mode": mode}
@@ -36,7 +40,9 @@ def test_convolution_matches_the_reference(seed, tiny_strips):
     if seed % 2:
         tiny_strips()
     actual, expected = np.asarray(ops.conv2d(cube, weight, bias, **options)), convolved(values, weight, bias, **options)
-    np.testing.assert_allclose(actual, expected, atol=1e-6 * np.nanmax(abs(values), initial=1) * abs(weight[0]).sum() + 1e-5, rtol=1e-4)
+    np.testing.assert_allclose(
+        actual, expected, atol=1e-6 * np.nanmax(abs(values), initial=1) * abs(weight[0]).sum() + 1e-5, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -80,7 +86,13 @@ def test_calibration_with_every_kind_of_reference(tmp_path):
     scene, dark, white = noise((6, 7, 3)), noise((4, 7, 3), high=50), 5000 + noise((6, 7, 3), seed=1)
     cube = imgkit.Cube(scene, wavelengths=[1, 2, 3])
     file = write_envi(tmp_path / "dark.img", dark)
-    for given, floor in [(file, dark.mean(axis=0)), (dark[:1], dark[0]), (dark[0], dark[0]), ([1, 2, 3], [1, 2, 3]), (9, 9)]:
+    for given, floor in [
+        (file, dark.mean(axis=0)),
+        (dark[:1], dark[0]),
+        (dark[0], dark[0]),
+        ([1, 2, 3], [1, 2, 3]),
+        (9, 9),
+    ]:
         result = ops.calibrate(cube, given, white, 0.9)
         close(np.asarray(result), 0.9 * (scene * 1.0 - floor) / (white * 1.0 - floor))
     assert result.wavelengths.tolist() == [1, 2, 3]
@@ -93,7 +105,9 @@ def test_mosaics(r):
     mosaic = imgkit.Cube(noise((3 * r, 4 * r, 2), high=9), nodata=3)
     cube = ops.pixel_unshuffle(mosaic, r)
     for band, row, column in np.ndindex(2, r, r):
-        np.testing.assert_array_equal(floats_of(cube)[:, :, band * r * r + row * r + column], floats_of(mosaic)[row::r, column::r, band])
+        np.testing.assert_array_equal(
+            floats_of(cube)[:, :, band * r * r + row * r + column], floats_of(mosaic)[row::r, column::r, band]
+        )
     np.testing.assert_array_equal(floats_of(ops.pixel_shuffle(cube, r)), floats_of(mosaic))
 
 

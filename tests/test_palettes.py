@@ -61,7 +61,10 @@ def test_dithering_keeps_local_means():
     ramp = np.tile(np.arange(256, dtype=np.uint8)[:, None], (200, 1, 3))
     plain, dithered = (imgkit.quantize(ramp, 4, dither) for dither in (False, True))
     tiled = imgkit.reduce_tiles(ramp, 32, 2, 3, dither=True)
-    errors = [abs(ndimage.uniform_filter(each * 1.0 - ramp, (9, 9, 1)))[:, 40:-40].mean() for each in (plain.palette[plain.indices], dithered.palette[dithered.indices], check_tiles(tiled, 32, 2, 3))]
+    errors = [
+        abs(ndimage.uniform_filter(each * 1.0 - ramp, (9, 9, 1)))[:, 40:-40].mean()
+        for each in (plain.palette[plain.indices], dithered.palette[dithered.indices], check_tiles(tiled, 32, 2, 3))
+    ]
     assert max(errors[1:]) < errors[0] / 3
 
 
@@ -72,7 +75,9 @@ def test_classes_are_nearest_spectra(seed):
     missing = np.isnan(values).all(axis=2)
     np.testing.assert_array_equal(result.indices == result.missing, missing)
     distances = np.nansum((values[:, :, None] - result.palette[: result.missing or None]) ** 2, axis=3)[~missing]
-    np.testing.assert_allclose(distances[np.arange(len(distances)), result.indices[~missing]], distances.min(axis=1), rtol=1e-3, atol=0.1)
+    np.testing.assert_allclose(
+        distances[np.arange(len(distances)), result.indices[~missing]], distances.min(axis=1), rtol=1e-3, atol=0.1
+    )
 
 
 def test_classes_find_materials():
@@ -99,7 +104,9 @@ def test_tiles_that_fit_come_back_exactly(seed):
         return own[random.integers(len(own), size=(8, 8))]
 
     picture = np.vstack([np.hstack([tile() for _ in range(16)]) for _ in range(12)])[:93, :125]
-    np.testing.assert_array_equal(check_tiles(imgkit.reduce_tiles(picture, 8, palettes, colors), 8, palettes, colors), picture)
+    np.testing.assert_array_equal(
+        check_tiles(imgkit.reduce_tiles(picture, 8, palettes, colors), 8, palettes, colors), picture
+    )
 
 
 def test_identical_and_mirrored_tiles_are_stored_once():
@@ -123,7 +130,9 @@ def test_tile_budget_with_transparency_and_odd_size(flips, dither):
     assert psnr(check_tiles(result, 8, 4, 8), rgba(preview)) > 17
 
 
-@pytest.mark.parametrize("options", [{"colors": 0}, {"colors": 300}, {"palettes": 0}, {"max_tiles": 0}, {"tile": 0}, {"colors": 1}])
+@pytest.mark.parametrize(
+    "options", [{"colors": 0}, {"colors": 300}, {"palettes": 0}, {"max_tiles": 0}, {"tile": 0}, {"colors": 1}]
+)
 def test_impossible_budgets(options):
     with pytest.raises(imgkit.UsageError):
         imgkit.reduce_tiles(noise((16, 16, 4), np.uint8, high=256) - 1 & 0xF0, **options)
@@ -135,6 +144,8 @@ def test_real_pixel_art(real_data):
             with Image.open(real_data / name) as image:
                 picture = np.asarray(image.convert("RGBA"))
             for flips, key in ((False, "unique_tiles"), (True, "unique_tiles_with_hv_flips")):
-                result = imgkit.reduce_tiles(real_data / name, 8, 8, 16 if expected["unique_rgba"] <= 16 else 32, flips=flips)
+                result = imgkit.reduce_tiles(
+                    real_data / name, 8, 8, 16 if expected["unique_rgba"] <= 16 else 32, flips=flips
+                )
                 assert (result.render() == picture[:, :, : result.palettes.shape[2]]).all()
                 assert len(result.tiles) == expected[key]

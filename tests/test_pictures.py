@@ -65,10 +65,16 @@ def test_gamma_colormap_overlay_zoom_thumbnail_and_cube():
     from matplotlib import colormaps
 
     ramp = np.arange(256, dtype=np.uint8)[None]
-    assert abs(rgba(imgkit.preview(ramp, range=(0, 255), gamma=2))[0, :, 0] - 255 * np.sqrt(ramp[0] / 255)).max() <= 0.51
-    np.testing.assert_array_equal(rgba(imgkit.preview(ramp, range=(0, 255), colormap="magma")), colormaps["magma"](ramp, bytes=True))
+    assert (
+        abs(rgba(imgkit.preview(ramp, range=(0, 255), gamma=2))[0, :, 0] - 255 * np.sqrt(ramp[0] / 255)).max() <= 0.51
+    )
+    np.testing.assert_array_equal(
+        rgba(imgkit.preview(ramp, range=(0, 255), colormap="magma")), colormaps["magma"](ramp, bytes=True)
+    )
     plain, mask = imgkit.preview(PINES), imgkit.canny(PINES)
-    np.testing.assert_array_equal(imgkit.preview(PINES, overlay=mask, overlay_color="red"), np.where(mask, 0xFF0000FF, plain))
+    np.testing.assert_array_equal(
+        imgkit.preview(PINES, overlay=mask, overlay_color="red"), np.where(mask, 0xFF0000FF, plain)
+    )
     np.testing.assert_array_equal(imgkit.preview(PINES, zoom=3)[1::3, 2::3], plain)
     assert imgkit.preview(noise((300, 1000, 3)), max_size=130).shape == (39, 130)
     assert (imgkit.preview(PINES, slices=(10, 20))[-145:, :145] == plain).mean() > 0.98
@@ -90,7 +96,9 @@ def test_png_decodes_to_the_preview(tmp_path, tiny_strips, depth, nodata):
 
 
 def test_brightness_plot_has_gaps_and_never_doubles_back(tmp_path):
-    header = write_envi(tmp_path / "$a_$.img", noise((5, 5, 6)), extra="wavelength={400,500,600,550,650,700}\nbbl={1,0,1,1,1,1}")
+    header = write_envi(
+        tmp_path / "$a_$.img", noise((5, 5, 6)), extra="wavelength={400,500,600,550,650,700}\nbbl={1,0,1,1,1,1}"
+    )
     ax = imgkit.plot_brightness(header)
     np.testing.assert_array_equal(ax.lines[0].get_xdata(), [400, np.nan, 550, 600, 650, 700])
     assert ax.get_xlabel() == "Wavelength (nm)"

@@ -13,10 +13,17 @@ def pooled(values, op, size, stride, padding, dilation, partial):
     starts = []
     for length, k, s, p, d in zip(values.shape, size, stride, padding, dilation, strict=True):
         ends = np.arange(-p, length, s) + (k - 1) * d + 1
-        starts.append(np.arange(-p, length, s)[: (ends < length + p).sum() + 1 if partial else (ends <= length + p).sum()])
+        starts.append(
+            np.arange(-p, length, s)[: (ends < length + p).sum() + 1 if partial else (ends <= length + p).sum()]
+        )
     taps, places = [], []
     for band, row, column in itertools.product(range(size[2]), range(size[0]), range(size[1])):
-        at = np.stack(np.meshgrid(*(a + tap * d for a, tap, d in zip(starts, (row, column, band), dilation, strict=True)), indexing="ij"), -1)
+        at = np.stack(
+            np.meshgrid(
+                *(a + tap * d for a, tap, d in zip(starts, (row, column, band), dilation, strict=True)), indexing="ij"
+            ),
+            -1,
+        )
         inside = ((at >= 0) & (at < values.shape)).all(axis=-1)
         taps.append(np.where(inside, values[tuple(np.moveaxis(at % values.shape, -1, 0))], np.nan))
         places.append(at)
@@ -30,7 +37,9 @@ def test_pooling_matches_the_reference(seed, tiny_strips, monkeypatch):
     (cube, values), random = random_case(seed), np.random.default_rng(seed)
     size = (*random.choice([1, 2, 3, 4, 8], 2), random.choice([1, 1, 2, 3]))
     plain = random.random() < 0.4
-    stride, dilation = (size, (1, 1, 1)) if plain else (tuple(random.choice([1, 2, 3, 9], 3)), tuple(random.integers(1, 3, 3)))
+    stride, dilation = (
+        (size, (1, 1, 1)) if plain else (tuple(random.choice([1, 2, 3, 9], 3)), tuple(random.integers(1, 3, 3)))
+    )
     padding = tuple(0 if plain else random.integers((k - 1) * d + 1) for k, d in zip(size, dilation, strict=True))
     partial = seed % 3 > 0 or any((k - 1) * d >= n for k, d, n in zip(size, dilation, cube.shape, strict=True))
     options = {"stride": stride, "padding": padding, "dilation": dilation, "partial": partial}
@@ -58,7 +67,10 @@ def test_wavelengths_follow():
     assert imgkit.pool(cube, 2).wavelengths.tolist() == cube.wavelengths.tolist()
 
 
-@pytest.mark.parametrize("options", [{"size": 0}, {"size": 1.5}, {"size": 2, "padding": 2}, {"size": 9, "partial": False}, {"size": 2, "op": "mode"}])
+@pytest.mark.parametrize(
+    "options",
+    [{"size": 0}, {"size": 1.5}, {"size": 2, "padding": 2}, {"size": 9, "partial": False}, {"size": 2, "op": "mode"}],
+)
 def test_impossible_options(options):
     with pytest.raises(imgkit.UsageError):
         imgkit.pool(noise((4, 4)), **options)

@@ -24,7 +24,10 @@ def assert_faults_are_located(path, band):
     values.mask = np.ma.getmaskarray(values)
     assert imgkit.check(path).verdict == "pass"
     for check, (faulty, locates) in faults(values, band, len(values) // 2, values.shape[1] // 2).items():
-        assert any(finding.check == check and locates(finding) for finding in imgkit.check(faulty).findings), (path, check)
+        assert any(finding.check == check and locates(finding) for finding in imgkit.check(faulty).findings), (
+            path,
+            check,
+        )
 
 
 @pytest.mark.parametrize(("path", "band"), [(PINES, 7), (PINES, 25), (SENTINEL, 0), (SENTINEL, 3)])
@@ -34,7 +37,12 @@ def test_each_fault_is_found_and_located(path, band):
 
 def test_faults_in_other_real_scenes(real_data):
     with warnings.catch_warnings(action="ignore"):
-        for name, band in {"L7_ETMs.tif": 2, "jasper_ridge_aviris.tif": 60, "samson/samson_1.img": 100, "satellite_collar_cog_uint16.tif": 1}.items():
+        for name, band in {
+            "L7_ETMs.tif": 2,
+            "jasper_ridge_aviris.tif": 60,
+            "samson/samson_1.img": 100,
+            "satellite_collar_cog_uint16.tif": 1,
+        }.items():
             assert_faults_are_located(real_data / "scenes" / name, band)
     assert checks_of(real_data / "scenes/micasense_rededge/*.tif") == ["misregistration"]
     assert checks_of(real_data / "scenes/enmap_potsdam_tile.tif") == ["dead-band"]
@@ -57,9 +65,19 @@ def test_every_check_runs_or_says_skipped(seed):
 
 def test_limits_by_sensor(tmp_path):
     values = np.asarray(imgkit.open(SENTINEL)).clip(max=3000)
-    (tmp_path / "limits.toml").write_text('saturation_warn = 50\n[sensor.mine]\nmatch = "mine_*"\nsaturation_fail = 1\nskip = ["stripe"]')
-    mine, other = (imgkit.check(write_tiff(tmp_path / name, values), tmp_path / "limits.toml") for name in ("mine_1.tif", "other.tif"))
-    assert (mine.verdict, "stripe" in mine.skipped, other.verdict, imgkit.check(values).verdict) == ("fail", True, "pass", "warn")
+    (tmp_path / "limits.toml").write_text(
+        'saturation_warn = 50\n[sensor.mine]\nmatch = "mine_*"\nsaturation_fail = 1\nskip = ["stripe"]'
+    )
+    mine, other = (
+        imgkit.check(write_tiff(tmp_path / name, values), tmp_path / "limits.toml")
+        for name in ("mine_1.tif", "other.tif")
+    )
+    assert (mine.verdict, "stripe" in mine.skipped, other.verdict, imgkit.check(values).verdict) == (
+        "fail",
+        True,
+        "pass",
+        "warn",
+    )
     with pytest.raises(imgkit.ImgkitError, match="`saturaton` is no limit"):
         imgkit.check(values, {"saturaton": 1})
 
@@ -80,8 +98,16 @@ def report(tmp_path_factory):
 
 def test_the_report_lists_the_worst_first(report):
     content = json.loads((report / "report.json").read_text(), parse_constant=pytest.fail)
-    found = [(scan["path"], scan["verdict"], [each["message"].split()[0] for each in scan["findings"]]) for scan in content["scans"]]
-    assert found[:4] == [("=1+1.tif", "fail", ["=1+1.tif:"]), ("$a_$.tif", "warn", ["sharpness"]), ("<b>x.tif", "warn", ["brightness"]), ("s0.tif", "pass", [])]
+    found = [
+        (scan["path"], scan["verdict"], [each["message"].split()[0] for each in scan["findings"]])
+        for scan in content["scans"]
+    ]
+    assert found[:4] == [
+        ("=1+1.tif", "fail", ["=1+1.tif:"]),
+        ("$a_$.tif", "warn", ["sharpness"]),
+        ("<b>x.tif", "warn", ["brightness"]),
+        ("s0.tif", "pass", []),
+    ]
     assert content["format_version"] == 1
     rows = list(csv.DictReader((report / "report.csv").read_text().splitlines()))
     assert (len(rows), rows[0]["path"], rows[0]["check"], rows[0]["message"][0]) == (11, "'=1+1.tif", "unreadable", "'")
@@ -89,7 +115,12 @@ def test_the_report_lists_the_worst_first(report):
 
 def test_exit_status_and_overwriting(cli):
     write_tiff(Path("a.tif"), np.asarray(imgkit.open(SENTINEL)).clip(max=3000))
-    lines = [["a.tif"], ["a.tif"], ["a.tif", "--overwrite", "--fail-on", "warn"], ["a.tif", "absent.tif", "--overwrite"]]
+    lines = [
+        ["a.tif"],
+        ["a.tif"],
+        ["a.tif", "--overwrite", "--fail-on", "warn"],
+        ["a.tif", "absent.tif", "--overwrite"],
+    ]
     assert [cli("qa", *line, "--out", "out").status for line in lines] == [0, 1, 3, 3]
 
 
@@ -112,6 +143,12 @@ def test_the_page_in_a_browser(report):
         assert shown() == ["<b>x.tif", "$a_$.tif"]
         page.fill("#name", "<B>")
         assert (shown(), page.locator("#comparison a:not([hidden])").count()) == (["<b>x.tif"], 1)
-        assert page.evaluate("Promise.all([...document.querySelectorAll('.scan:not([hidden]) img')].map(i => i.decode().then(() => 1)))") == [1] * 4
+        assert (
+            page.evaluate(
+                "Promise.all([...document.querySelectorAll('.scan:not([hidden]) img')]"
+                ".map(i => i.decode().then(() => 1)))"
+            )
+            == [1] * 4
+        )
     assert errors == []
     assert all(url.startswith("file:") for url in requests)

@@ -24,7 +24,9 @@ def test_envi_layouts(tmp_path, interleave, dtype, offset):
     np.testing.assert_array_equal(cube.select(3), values[:, :, 3:4])
 
 
-@pytest.mark.parametrize(("data", "header"), [("a", "a.hdr"), ("a.img", "a.img.hdr"), ("A.RAW", "a.HDR"), ("a.b.dat", "a.b.hdr")])
+@pytest.mark.parametrize(
+    ("data", "header"), [("a", "a.hdr"), ("a.img", "a.img.hdr"), ("A.RAW", "a.HDR"), ("a.b.dat", "a.b.hdr")]
+)
 def test_envi_names(tmp_path, data, header):
     write_envi(tmp_path / data, VALUES, header=tmp_path / header)
     for name in (data, header):
@@ -36,8 +38,10 @@ def test_envi_header_as_tools_write_it(tmp_path, start, encoding):
     values = VALUES.copy()
     values[0, 0] = -9999
     write_envi(tmp_path / "a.img", values).write_bytes(
-        f"{start}ENVI\r\n; lines = 1 {{\r\ndescription = {{a\r\nbands = 99}}\r\nSAMPLES=9\r\nLines  =\t7\r\nbands = 3\r\nsensor type =\r\n"
-        "data  type = 2\r\ninterleave = BSQ\r\nwavelength units = µm\r\nwavelength =\r\n{\r\n0.45\r\n,0.55\r\n,0.5,}\r\n"
+        f"{start}ENVI\r\n; lines = 1 "
+        f"{{\r\ndescription = {{a\r\nbands = 99}}\r\nSAMPLES=9\r\nLines  =\t7\r\nbands = 3\r\nsensor type =\r\n"
+        "data  type = 2\r\ninterleave = BSQ\r\nwavelength units = µm\r\nwavelength =\r\n{\r\n0.45\r\n,0.55\r\n"
+        ",0.5,}\r\n"
         "data ignore value = -9.999e+003\r\nbbl = {1.0, 0, 1}\r\nfwhm = {}".encode(encoding)
     )
     cube = imgkit.open(tmp_path / "a.img")
@@ -48,7 +52,10 @@ def test_envi_header_as_tools_write_it(tmp_path, start, encoding):
     np.testing.assert_array_equal(by_number, imgkit.edge_map(imgkit.Cube(values, nodata=-9999), "sobel"))
 
 
-@pytest.mark.parametrize("line", ["default bands = {0,1,9}", "wavelength = {1,2}", "map info = {UTM, 1, x}", "coordinate system string = {PROJCS[}"])
+@pytest.mark.parametrize(
+    "line",
+    ["default bands = {0,1,9}", "wavelength = {1,2}", "map info = {UTM, 1, x}", "coordinate system string = {PROJCS[}"],
+)
 def test_damaged_metadata_is_a_warning(tmp_path, line):
     with pytest.warns(imgkit.ImgkitWarning, match=line.partition(" =")[0]):
         cube = imgkit.open(write_envi(tmp_path / "a.img", VALUES, extra=line))
@@ -67,7 +74,9 @@ def test_png_jpeg_and_npy(tmp_path):
     deep = noise((7, 9, 4), high=65536)
     deep[:2, :, 3] = 0
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(deep))
-    np.testing.assert_array_equal(floats_of(imgkit.open(tmp_path / "a.png")), np.where(deep[:, :, 3:], deep[:, :, :3], np.nan))
+    np.testing.assert_array_equal(
+        floats_of(imgkit.open(tmp_path / "a.png")), np.where(deep[:, :, 3:], deep[:, :, :3], np.nan)
+    )
     Image.new("RGB", (9, 7), (200, 100, 50)).save(tmp_path / "a.jpg")
     np.testing.assert_allclose(imgkit.brightness_stats(tmp_path / "a.jpg").mean, [200, 100, 50], atol=2)
     for array in (VALUES, np.asfortranarray(VALUES), VALUES.astype(">f8"), VALUES[:, :, 0] > 99):
@@ -108,7 +117,11 @@ def test_labelled_and_lazy_arrays(tmp_path, tiny_strips):
     assert imgkit.Cube(labelled).wavelengths.tolist() == [400, 500, 600]
     tiny_strips()
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        lazy = [dask.array.from_array(values, 7), zarr.array(values, chunks=(8, 16, 2)), file.create_dataset("a", data=values)]
+        lazy = [
+            dask.array.from_array(values, 7),
+            zarr.array(values, chunks=(8, 16, 2)),
+            file.create_dataset("a", data=values),
+        ]
         for cube in [labelled, labelled.chunk(9), *(imgkit.Cube(each, nodata=values[0, 0, 0]) for each in lazy)]:
             np.testing.assert_allclose(imgkit.edge_map(cube), expected, rtol=1e-4)
 
@@ -131,7 +144,16 @@ def test_spectra_with_wavelengths(tmp_path, text):
     assert [each.tolist() for each in spectrum.read(str(tmp_path / "a.csv"))] == [[0.5, 1.25, 2], [400, 500, 600]]
 
 
-@pytest.mark.parametrize("text", ["0.5\n1.25\n2\n", "mean value\n0,5\n1,25\n2\n", "0.5,1.25,2", "band,value\n1,0.5\n2,1.25\n3,2", "1,0.5\n2,1.25\n3,2"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5\n1.25\n2\n",
+        "mean value\n0,5\n1,25\n2\n",
+        "0.5,1.25,2",
+        "band,value\n1,0.5\n2,1.25\n3,2",
+        "1,0.5\n2,1.25\n3,2",
+    ],
+)
 def test_spectra_without_wavelengths(tmp_path, text):
     (tmp_path / "a.csv").write_text(text)
     values, wavelengths = spectrum.read(str(tmp_path / "a.csv"))
@@ -151,10 +173,16 @@ def test_real_files(real_data, cli):
             plane = ["--plane", 2]
         else:
             found = json.loads(ran.out)
-            assert [found["width"], found["height"], len(found["bands"])] == [expected[key] for key in ("width", "height", "bands")], name
+            assert [found["width"], found["height"], len(found["bands"])] == [
+                expected[key] for key in ("width", "height", "bands")
+            ], name
             for key in {"count", "min", "max", "mean", "std"} & set(expected):
-                actual, wanted = (np.array(each, float) for each in ([band[key] for band in found["bands"]], expected[key]))
-                np.testing.assert_allclose(actual, wanted, rtol=1e-9, atol=16 * ("lossy" in expected.get("note", "")), err_msg=name)
+                actual, wanted = (
+                    np.array(each, float) for each in ([band[key] for band in found["bands"]], expected[key])
+                )
+                np.testing.assert_allclose(
+                    actual, wanted, rtol=1e-9, atol=16 * ("lossy" in expected.get("note", "")), err_msg=name
+                )
         for command in ("edges", "preview"):
             assert cli(command, real_data / name, "out.png", "--overwrite", *plane).status == 0, name
 

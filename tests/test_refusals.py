@@ -57,8 +57,16 @@ def test_messages_name_the_cause(cli, tmp_path):
     os.truncate("short.img", 1000)
     for name, text in {"empty.tif": "", "text.tif": "hello", "notes.txt": "hello"}.items():
         (tmp_path / name).write_text(text)
-    causes = {"absent.tif": "no such file", "empty.tif": "empty", "text.tif": "not a TIFF", "notes.txt": "no ENVI header", ".": "folder"}
-    for name, cause in (causes | {"short.hdr": "6,000 bytes, but the file has 1,000", "b*.tif": "no file matches"}).items():
+    causes = {
+        "absent.tif": "no such file",
+        "empty.tif": "empty",
+        "text.tif": "not a TIFF",
+        "notes.txt": "no ENVI header",
+        ".": "folder",
+    }
+    for name, cause in (
+        causes | {"short.hdr": "6,000 bytes, but the file has 1,000", "b*.tif": "no file matches"}
+    ).items():
         assert cause in cli("stats", name).err
 
 
@@ -68,13 +76,24 @@ def command_line(*arguments, limits=(), **options):
         for kind, value in limits:
             resource.setrlimit(kind, (value, value))
 
-    return subprocess.run([sys.executable, "-m", "imgkit", *map(str, arguments)], preexec_fn=limit, capture_output=True, text=True, **options)
+    return subprocess.run(
+        [sys.executable, "-m", "imgkit", *map(str, arguments)],
+        preexec_fn=limit,
+        capture_output=True,
+        text=True,
+        **options,
+    )
 
 
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="the sanitizer reserves terabytes")
 def test_huge_claims_are_refused_under_a_memory_cap(tmp_path):
     header = write_envi(tmp_path / "a.img", VALUES).read_text()
-    for name, (old, new) in {"a": ("= 40", "= 999999"), "b": ("= 50", "= 1000001"), "c": ("= 3", "= 20001"), "d": ("\n", " " * 2**21 + "\n")}.items():
+    for name, (old, new) in {
+        "a": ("= 40", "= 999999"),
+        "b": ("= 50", "= 1000001"),
+        "c": ("= 3", "= 20001"),
+        "d": ("\n", " " * 2**21 + "\n"),
+    }.items():
         write_envi(tmp_path / f"{name}.img", VALUES).write_text(header.replace(old, new))
     for name, options in {"e.tif": {}, "f.tif": {"compression": "zlib"}, "g.tif": {"compression": "zstd"}}.items():
         with tifffile.TiffFile(write_tiff(tmp_path / name, VALUES, **options), mode="r+b") as tiff:
@@ -85,7 +104,9 @@ def test_huge_claims_are_refused_under_a_memory_cap(tmp_path):
     data[16:24] = struct.pack(">II", 900_000, 900_000)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     (tmp_path / "h.png").write_bytes(data)
-    ran = command_line("batch", "stats", tmp_path, "--out", tmp_path / "out", limits=[(resource.RLIMIT_DATA, 500 << 20)])
+    ran = command_line(
+        "batch", "stats", tmp_path, "--out", tmp_path / "out", limits=[(resource.RLIMIT_DATA, 500 << 20)]
+    )
     assert "8 failed" in ran.stdout
     assert all("limit" in line or "truncated" in line for line in ran.stderr.splitlines())
 
@@ -129,5 +150,7 @@ def test_outputs_never_replace_inputs(cli, tmp_path):
 
 @pytest.mark.parametrize("kind", ["envi", "tiff"])
 def test_a_short_fuzz_finds_nothing(kind):
-    ran = subprocess.run([sys.executable, ROOT / "scripts/fuzz.py", kind, "--cases", "1500"], capture_output=True, text=True)
+    ran = subprocess.run(
+        [sys.executable, ROOT / "scripts/fuzz.py", kind, "--cases", "1500"], capture_output=True, text=True
+    )
     assert ran.stdout.endswith("1500 cases, 0 findings\n"), ran.stdout + ran.stderr

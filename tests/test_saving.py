@@ -86,4 +86,8 @@ def test_band_names_stay_text(tmp_path, name, expected):
     cube.metadata = cube.metadata._replace(names=np.array(["a}, <µ>\nbands = 9", "=1+1", "x"]))
     imgkit.save(tmp_path / name, cube)
     saved = imgkit.open(tmp_path / name)
-    assert (saved.band_names, saved.good_bands[1], saved.metadata.default_bands) == ([expected, "=1+1", "x"], False, (2, 0, 1))
+    assert (saved.band_names, saved.good_bands[1], saved.metadata.default_bands) == (
+        [expected, "=1+1", "x"],
+        False,
+        (2, 0, 1),
+    )

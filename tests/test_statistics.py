@@ -17,12 +17,18 @@ def test_statistics_and_histograms_match_numpy(seed, tiny_strips):
     stats, found, flat = imgkit.brightness_stats(cube), imgkit.histogram(cube), values.reshape(-1, cube.depth)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        np.testing.assert_array_equal([stats.count, stats.min, stats.max], [np.isfinite(flat).sum(0), np.nanmin(flat, 0), np.nanmax(flat, 0)])
-        np.testing.assert_allclose([stats.mean, stats.std], [np.nanmean(flat, 0), np.nanstd(flat, 0)], rtol=1e-9, atol=1e-9)
+        np.testing.assert_array_equal(
+            [stats.count, stats.min, stats.max], [np.isfinite(flat).sum(0), np.nanmin(flat, 0), np.nanmax(flat, 0)]
+        )
+        np.testing.assert_allclose(
+            [stats.mean, stats.std], [np.nanmean(flat, 0), np.nanstd(flat, 0)], rtol=1e-9, atol=1e-9
+        )
         np.testing.assert_allclose([stats.combined()["std"]], [np.nanstd(flat)], rtol=1e-9, atol=1e-9)
         levels = np.nanpercentile(flat, [0, 2, 50, 99.5, 100], axis=0).T
     for histogram in (found, imgkit.histogram(cube, 7), imgkit.histogram(cube, 10, (0, 100))):
-        np.testing.assert_array_equal(histogram.counts, [np.histogram(band[np.isfinite(band)], histogram.edges)[0] for band in flat.T])
+        np.testing.assert_array_equal(
+            histogram.counts, [np.histogram(band[np.isfinite(band)], histogram.edges)[0] for band in flat.T]
+        )
     np.testing.assert_allclose(percentiles.percentiles(cube, [0, 2, 50, 99.5, 100])[0], levels, rtol=1e-10)
     np.testing.assert_allclose(found.percentile(50), levels[:, 2], atol=0 if found.exact else np.diff(found.edges)[0])
 
@@ -62,9 +68,15 @@ def test_percentiles_of_large_floats_are_exact(kind):
     values = np.random.default_rng(0).exponential(size=(700, 900)).astype(np.float32)
     if kind == "periodic":
         values.ravel()[::11] += 100
-    values = {"sparse": values * (values > 7), "ties": values.round(), "mostly missing": np.where(values > 11, values, np.nan)}.get(kind, values)
+    values = {
+        "sparse": values * (values > 7),
+        "ties": values.round(),
+        "mostly missing": np.where(values > 11, values, np.nan),
+    }.get(kind, values)
     q = [0, 2, 50, 63.2, 99.5, 100]
-    np.testing.assert_allclose(percentiles.percentiles(imgkit.Cube(values), q)[0][0], np.nanpercentile(values.astype(float), q), rtol=1e-9)
+    np.testing.assert_allclose(
+        percentiles.percentiles(imgkit.Cube(values), q)[0][0], np.nanpercentile(values.astype(float), q), rtol=1e-9
+    )
 
 
 @pytest.mark.parametrize("rule", ["otsu", "li", "yen", "triangle"])
@@ -73,7 +85,9 @@ def test_rules_agree_with_scikit_image(rule):
     for band in np.moveaxis(np.asarray(imgkit.open(PINES))[:, :, ::6], 2, 0):
         for image in (band, band.max() - band):
             assert imgkit.threshold_level(image, rule) == pytest.approx(theirs(image), rel=1e-4)
-            np.testing.assert_array_equal(imgkit.threshold(image.astype(np.float32), rule), imgkit.threshold(image, rule))
+            np.testing.assert_array_equal(
+                imgkit.threshold(image.astype(np.float32), rule), imgkit.threshold(image, rule)
+            )
     strength = imgkit.edge_map(PINES)
     assert imgkit.threshold_level(strength, rule) == pytest.approx(theirs(strength), rel=1e-3)
 

@@ -13,7 +13,9 @@ PLANES = VALUES.transpose(2, 0, 1)
 
 def by_gdal(path, values, prepare=None, **options):
     shape = dict(zip(("height", "width", "count"), values.shape, strict=True))
-    with rasterio.open(path, "w", "GTiff", dtype=values.dtype, transform=(2, 0, 0, 0, -2, 0), **shape, **options) as dataset:
+    with rasterio.open(
+        path, "w", "GTiff", dtype=values.dtype, transform=(2, 0, 0, 0, -2, 0), **shape, **options
+    ) as dataset:
         dataset.write(values.transpose(2, 0, 1))
         if prepare:
             prepare(dataset)
@@ -51,7 +53,9 @@ def test_overviews_masks_alpha_and_sparse_tiles(tmp_path):
 
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
         np.testing.assert_array_equal(floats_of(imgkit.open(by_gdal(tmp_path / "m.tif", VALUES, add_mask))), expected)
-    rgba = by_gdal(tmp_path / "a.tif", np.dstack([VALUES[:, :, :3], mask * np.uint16(9)]), photometric="rgb", alpha="yes")
+    rgba = by_gdal(
+        tmp_path / "a.tif", np.dstack([VALUES[:, :, :3], mask * np.uint16(9)]), photometric="rgb", alpha="yes"
+    )
     np.testing.assert_array_equal(floats_of(imgkit.open(rgba)), expected[:, :, :3])
     assert imgkit.open(rgba, keep_alpha=True).depth == 4
     holed = VALUES.copy()
@@ -62,17 +66,33 @@ def test_overviews_masks_alpha_and_sparse_tiles(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "dtype", "stored", "count"),
-    [("-9999.0", "i2", -9999, 1), (None, "u2", 0, 2), ("-10000", "u1", 240, 2), ("-3.40282e+38", "f4", -3.4028235e38, 1), ("0.1", "f4", 0.1, 1)],
+    [
+        ("-9999.0", "i2", -9999, 1),
+        (None, "u2", 0, 2),
+        ("-10000", "u1", 240, 2),
+        ("-3.40282e+38", "f4", -3.4028235e38, 1),
+        ("0.1", "f4", 0.1, 1),
+    ],
 )
 def test_nodata_tag(tmp_path, text, dtype, stored, count):
-    path = write_tiff(tmp_path / "a.tif", np.array([[[stored], [5]]], dtype), extratags=[(42113, "s", 0, text, True)] if text else [])
+    path = write_tiff(
+        tmp_path / "a.tif", np.array([[[stored], [5]]], dtype), extratags=[(42113, "s", 0, text, True)] if text else []
+    )
     assert imgkit.brightness_stats(path).count.tolist() == [count]
     assert imgkit.brightness_stats(imgkit.open(path, nodata=None)).count.tolist() == [2]
 
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"metadata": None}, {"compression": "zlib"}, {"imagej": True}, {"imagej": True, "metadata": {"axes": "ZYX"}}, {"ome": True}, {"truncate": True}],
+    [
+        {},
+        {"metadata": None},
+        {"compression": "zlib"},
+        {"imagej": True},
+        {"imagej": True, "metadata": {"axes": "ZYX"}},
+        {"ome": True},
+        {"truncate": True},
+    ],
 )
 def test_page_stacks(tmp_path, options):
     tifffile.imwrite(tmp_path / "a.tif", PLANES, **options)
@@ -88,9 +108,13 @@ def test_bands_written_one_by_one_after_a_thumbnail(tmp_path, metadata):
     np.testing.assert_array_equal(imgkit.open(tmp_path / "a.tif"), VALUES)
 
 
-@pytest.mark.parametrize("options", [{"ome": True, "metadata": {"axes": "CTYX"}}, {"imagej": True, "metadata": {"axes": "TCYX"}}])
+@pytest.mark.parametrize(
+    "options", [{"ome": True, "metadata": {"axes": "CTYX"}}, {"imagej": True, "metadata": {"axes": "TCYX"}}]
+)
 def test_time_planes(tmp_path, options):
-    tifffile.imwrite(tmp_path / "a.tif", np.stack([PLANES, PLANES + 1], axis=options["metadata"]["axes"].index("T")), **options)
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.stack([PLANES, PLANES + 1], axis=options["metadata"]["axes"].index("T")), **options
+    )
     np.testing.assert_array_equal(imgkit.open(tmp_path / "a.tif", plane=1), VALUES + 1)
     with pytest.raises(imgkit.ImgkitError, match=r"2 time \(T\).*--plane"):
         imgkit.open(tmp_path / "a.tif")
@@ -124,7 +148,9 @@ def test_gdal_band_metadata(tmp_path):
     assert (cube.band_names[1], cube.wavelengths[1], cube.metadata.scales[1]) == ("<µ&2>", 600, 0.01)
 
 
-@pytest.mark.parametrize("call", [imgkit.edge_map, imgkit.preview, imgkit.canny, imgkit.composite, imgkit.histogram, imgkit.check])
+@pytest.mark.parametrize(
+    "call", [imgkit.edge_map, imgkit.preview, imgkit.canny, imgkit.composite, imgkit.histogram, imgkit.check]
+)
 @pytest.mark.parametrize("options", [{"tile": (16, 16)}, {"rowsperstrip": 37}])
 def test_each_segment_is_decoded_once(tmp_path, tiny_strips, call, options):
     cube, decoded = imgkit.open(write_tiff(tmp_path / "a.tif", VALUES.astype("f4"), compression="zlib", **options)), []
@@ -134,3 +160,11 @@ def test_each_segment_is_decoded_once(tmp_path, tiny_strips, call, options):
     tiny_strips()
     call(cube)
     assert len(decoded) == len(set(decoded)) > 0
+
+
+def test_a_damaged_palette_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "p.tif", noise((5, 6), np.uint8), colormap=noise((3, 256)))
+    with tifffile.TiffFile(tmp_path / "p.tif", mode="r+b") as tiff:
+        tiff.pages.first.tags["ColorMap"].overwrite(tuple(range(16)))
+    with pytest.raises(imgkit.ImgkitError, match="damaged"):
+        imgkit.open(tmp_path / "p.tif")

@@ -162,7 +162,8 @@ def assign(Lines source not None, centers, Py_ssize_t run, indices=None, distanc
                                      (trial if palettes > 1 else best) + done * PIECE,
                                      (nearest if palettes > 1 else chosen) + done * PIECE)
                     if palettes > 1:
-                        keep_better(trial, nearest, palette * colors, run, request.length // run, run_totals, best, chosen)
+                        keep_better(trial, nearest, palette * colors, run, request.length // run,
+                                    run_totals, best, chosen)
                 if totals != NULL and depth == 3:
                     tally(lines, pitch, 3, request.length, chosen, table, totals)
                 elif totals != NULL:

@@ -54,7 +54,7 @@ cdef class Filter:
         cdef uint8_t* states = <uint8_t*>aligned(memory[1])
         cdef Task task
         cdef Request request
-        cdef Py_ssize_t x, y, first, band, row, slot, needed
+        cdef Py_ssize_t x, y, first, band, row, slot, kept, needed
         task.rows, task.scratch, task.out = <const void**>aligned(memory[2]), aligned(memory[3]), view
         request.margin, request.pitch, request.itemsize = 0, pitch, size
         with nogil:
@@ -68,6 +68,7 @@ cdef class Filter:
                         y *= self.stack
                         task.count, task.out.data = min(self.stack, view.rows - y), address(&view, y, x * tile, 0)
                         needed = self.height + (task.count - 1) * self.down
+                        kept = held - self.stack * self.down if y else 0
                         for band in range(min(bands, source.depth - first)):
                             task.band, task.gaps = first + band, False
                             request.band, request.count = task.band, min(source.group, source.depth - task.band)
@@ -75,7 +76,7 @@ cdef class Filter:
                             for row in range(held):
                                 task.rows[row] = ring + (slot * bands + band) * pitch * size
                                 request.y = top + y * self.down + row
-                                if band % source.group == 0 and needed > row >= (held - self.stack * self.down if y else 0):
+                                if band % source.group == 0 and kept <= row < needed:
                                     self.load(source, &request, <char*>task.rows[row], states + slot * bands + band)
                                 task.gaps |= row < needed and states[slot * bands + band] != 0
                                 slot = slot + 1 if slot + 1 < held else 0
@@ -179,9 +180,11 @@ cdef void smooth_clean(const real** rows, const double* taps, Py_ssize_t radius,
     cdef real* line = column + span
     cdef float* out = <float*>address(&task.out, 0, 0, task.band)
     for k in range(radius):
-        blend(rows[radius], rows[k], rows[2 * radius - k], <real>taps[k], <const real*>column if k else rows[radius], column, span)
+        blend(rows[radius], rows[k], rows[2 * radius - k], <real>taps[k],
+              <const real*>column if k else rows[radius], column, span)
     for k in range(radius):
-        blend(here, column + k, column + 2 * radius - k, <real>taps[k], <const real*>line if k else here, line, round_up(length, 16))
+        blend(here, column + k, column + 2 * radius - k, <real>taps[k],
+              <const real*>line if k else here, line, round_up(length, 16))
     if real is float:
         memcpy(out, line, length * 4)
     else:

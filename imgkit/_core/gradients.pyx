@@ -42,7 +42,9 @@ cdef inline bint gradient(
         return is_valid[real](gx[0] + gy[0] + <real>middle[0], blank)
 
 
-cdef inline void add_bands(const Group* group, const item* up, real* sums, Kind kind, int count, bint gaps) noexcept nogil:
+cdef inline void add_bands(
+    const Group* group, const item* up, real* sums, Kind kind, int count, bint gaps
+) noexcept nogil:
     cdef const item* middle = <const item*>group.middle
     cdef const item* down = <const item*>group.down
     cdef Py_ssize_t i, band, at
@@ -92,7 +94,9 @@ cdef inline void add_group(const Group* group, const item* up, real* sums, Kind 
         add_bands(group, up, sums, kind, 1, False)
 
 
-cdef inline void add_any(const Group* group, const item* up, real* sums, const Target* target, Kind kind) noexcept nogil:
+cdef inline void add_any(
+    const Group* group, const item* up, real* sums, const Target* target, Kind kind
+) noexcept nogil:
     cdef const item* middle = <const item*>group.middle
     cdef const item* down = <const item*>group.down
     cdef Py_ssize_t band, at, i, length = target.length

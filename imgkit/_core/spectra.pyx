@@ -113,7 +113,9 @@ cdef inline double angle(const double* sums) noexcept nogil:
     return turn / (both * lengths) if lengths > 0 else 1.0 if both > 0 else 0.0
 
 
-cdef inline double correlation(const double* sums, double clean_bands, double one_flat, double both_flat) noexcept nogil:
+cdef inline double correlation(
+    const double* sums, double clean_bands, double one_flat, double both_flat
+) noexcept nogil:
     cdef double count = sums[USED] + clean_bands, a = sums[A], b = sums[B]
     cdef double aa = count * sums[AA] - a * a, bb = count * sums[BB] - b * b, dd = count * sums[DD] - (a - b) * (a - b)
     cdef double r = min(max(0.5 * (aa + bb - dd) / sqrt(aa * bb), -1.0), 1.0)
@@ -133,8 +135,8 @@ cdef class Comparison(Stencil):
         self.planar_group = 1 if measure == DISTANCE else UNROLL
         self.pivoted = source.itemsize > 2 or source.depth > 1024 or pairing == TWO_CUBES
         self.pair_count = 2 if pairing == CROSS else 4 if pairing == SQUARE else 1
-        self.sum_count = self.pair_count * (2 if measure == DISTANCE else 4 if measure == ANGLE else 6 + 2 * self.pivoted)
-        self.pair_bytes = self.sum_count // self.pair_count * PITCH * self.sum_size
+        cdef Py_ssize_t sums = 2 if measure == DISTANCE else 4 if measure == ANGLE else 8 if self.pivoted else 6
+        self.sum_count, self.pair_bytes = self.pair_count * sums, sums * PITCH * self.sum_size
 
     cdef void add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
         cdef Py_ssize_t index, step = self.line_size

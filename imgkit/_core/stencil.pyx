@@ -125,7 +125,8 @@ cdef class Stencil:
         plan.rows = view.rows if plan.one_pass else PLANAR_ROWS
         plan.tile = tile_for(source, view.columns, LINE_BYTES // plan.itemsize, 3 * plan.itemsize)
         plan.abreast, plan.sum_bytes = PITCH // (plan.tile + LEAD), self.sum_count * PITCH * self.sum_size
-        ring = bytearray(3 * round_up(plan.bands, MAX_GROUP * plan.abreast) // plan.abreast * PITCH * plan.itemsize + 256)
+        cdef Py_ssize_t lines = 3 * round_up(plan.bands, MAX_GROUP * plan.abreast) // plan.abreast
+        ring = bytearray(lines * PITCH * plan.itemsize + 256)
         sums = bytearray((1 if plan.one_pass else PLANAR_ROWS) * plan.sum_bytes + 64)
         states, clean_bands = bytearray(3 * plan.bands + 64), bytearray(8 * PLANAR_ROWS + 64)
         plan.ring, plan.sums = aligned(ring), aligned(sums)

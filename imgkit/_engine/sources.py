@@ -24,7 +24,9 @@ class ArraySource(Source):
         self.shape, self.dtype = values.shape, native_type(values.dtype)
         self.masked = hidden is not None
         self.mask_per_band = hidden is not None and hidden.shape[2] > 1
-        down, across, deep = (abs(step) if size > 1 else np.inf for step, size in zip(values.strides, self.shape, strict=True))
+        down, across, deep = (
+            abs(step) if size > 1 else np.inf for step, size in zip(values.strides, self.shape, strict=True)
+        )
         self.column_major = down < across < np.inf
         self.planar = not deep < min(down, across)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from imgkit._engine.block import Array, Block, Window
+from imgkit._engine.block import Block, Window
 from imgkit._engine.source import Source
 from imgkit._engine.threads import Result, in_parallel, serial_blas, thread_count
 

@@ -30,13 +30,18 @@ def _say(message: object) -> None:
 
 @contextmanager
 def _progress(wanted: bool, patience: float = PATIENCE) -> Iterator[Callable[[float], None] | None]:
-    start, bars = time.monotonic(), []
+    start = time.monotonic()
+    bars: list[Any] = []
 
     def show(share: float) -> None:
         if not bars and time.monotonic() - start >= patience:
             from tqdm import tqdm
 
-            bars.append(stack.enter_context(tqdm(total=1.0, leave=False, bar_format="{percentage:3.0f}% {bar} {elapsed}<{remaining}")))
+            bars.append(
+                stack.enter_context(
+                    tqdm(total=1.0, leave=False, bar_format="{percentage:3.0f}% {bar} {elapsed}<{remaining}")
+                )
+            )
         for bar in bars:
             bar.update(share - bar.n)
 
@@ -103,11 +108,24 @@ def _version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
 
 
 def _command(name: str, callback: Any, params: list[Any], help: str, example: str) -> click.Command:
-    return click.Command(name, callback=callback, params=[*params, *options.COMMON], help=help, epilog=f"\b\nExample:\n  imgkit {example}")
+    return click.Command(
+        name,
+        callback=callback,
+        params=[*params, *options.COMMON],
+        help=help,
+        epilog=f"\b\nExample:\n  imgkit {example}",
+    )
 
 
 def build() -> click.Group:
-    version = click.Option(["--version"], is_flag=True, is_eager=True, expose_value=False, callback=_version, help="Show the version, CPU variant and threads.")
+    version = click.Option(
+        ["--version"],
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_version,
+        help="Show the version, CPU variant and threads.",
+    )
     top = click.Group(
         "imgkit",
         params=[version],
@@ -125,19 +143,31 @@ def build() -> click.Group:
     )
     for name, command in options.SINGLE.items():
         files = [click.Argument(["source"], metavar="IN"), *[click.Argument(["out"])] * (name not in _PRINTING)]
-        top.add_command(_command(name, partial(_single, name), [*files, *command.options], command.help, f"{name} {command.example}"))
+        top.add_command(
+            _command(
+                name, partial(_single, name), [*files, *command.options], command.help, f"{name} {command.example}"
+            )
+        )
         own = [*options.MANY, *[options.FORMAT] * (name not in _PRINTING), *command.options]
-        example = f"batch {name} scans --out results {command.example[command.example.index('--'):]}"
+        example = f"batch {name} scans --out results {command.example[command.example.index('--') :]}"
         many.add_command(_command(name, partial(_batch, name), own, command.help, example))
     top.add_command(many)
-    top.add_command(_command("qa", _qa, [*options.MANY, *options.QA], "Check scans, and report which to redo.", "qa scans --out report"))
+    top.add_command(
+        _command(
+            "qa", _qa, [*options.MANY, *options.QA], "Check scans, and report which to redo.", "qa scans --out report"
+        )
+    )
     return top
 
 
 def run(arguments: list[str]) -> int:
     """The exit status. Every error is one line."""
     # Being told to stop cleans up as Ctrl-C does.
-    previous = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL}
+    previous = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) == signal.SIG_DFL
+    }
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")

@@ -75,7 +75,12 @@ SINGLE = {
         "Find the edges of a scan.",
         "scan.tif edges.png --method pearson",
         [
-            option("--method", None, "Default: material.", click.Choice(["material", "sobel", "signature", "angle", "pearson", "canny", "composite"])),
+            option(
+                "--method",
+                None,
+                "Default: material.",
+                click.Choice(["material", "sobel", "signature", "angle", "pearson", "canny", "composite"]),
+            ),
             option("--threshold", "LEVEL", f"Write a mask; for canny, its levels. {_LEVELS}"),
             option("--sigma", "PX", "Smooth the bands first. Default: 0, and 1 for canny.", float),
             _RANGE,
@@ -100,7 +105,9 @@ SINGLE = {
         ],
     ),
     "info": Command("Describe a scan from its header.", "scan.tif --json", [_JSON]),
-    "stats": Command("Print each band's brightness statistics.", "scan.tif --plot brightness.png", [_JSON, _CSV, _PLOT]),
+    "stats": Command(
+        "Print each band's brightness statistics.", "scan.tif --plot brightness.png", [_JSON, _CSV, _PLOT]
+    ),
     "histogram": Command(
         "Print each band's percentiles; with --json or --csv, its counts.",
         "scan.tif --csv --plot histogram.png",
@@ -159,5 +166,10 @@ SINGLE = {
 FORMAT = option("--format", "EXT", "The outputs' format: png, jpg, tif, hdr or npy. Default: png; for pool, tif.")
 QA = [
     option("--limits", "FILE.toml", "Limits of the checks, for all scans or by sensor."),
-    option("--fail-on", None, "The verdict that gives exit status 3. Default: fail.", click.Choice(["warn", "fail", "never"])),
+    option(
+        "--fail-on",
+        None,
+        "The verdict that gives exit status 3. Default: fail.",
+        click.Choice(["warn", "fail", "never"]),
+    ),
 ]

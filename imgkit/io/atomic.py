@@ -51,5 +51,8 @@ def whole_files(paths: Sequence[str], inputs: Iterable[str] = (), overwrite: boo
 
 
 def write_text(path: str, text: str, inputs: Iterable[str] = (), overwrite: bool = False) -> None:
-    with whole_files([path], inputs, overwrite) as (partial,), open(partial, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with (
+        whole_files([path], inputs, overwrite) as (partial,),
+        open(partial, "w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         file.write(text)

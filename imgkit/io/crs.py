@@ -6,6 +6,7 @@ WGS 84, plain or in a UTM zone, is known here. Anything else is translated by GD
 from __future__ import annotations
 
 import io
+import warnings
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
@@ -45,7 +46,7 @@ def for_envi(name: str, georef: Georef) -> tuple[tuple[str, ...], str | None]:
     elif code // 100 in (326, 327) and 1 <= code % 100 <= 60:
         words = ["UTM", str(code % 100), "North" if code < 32700 else "South", "WGS-84"]
     if find_spec("rasterio"):
-        with suppress(Exception):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
             wkt = _wkt_of(georef.geokeys)
     if not (words or wkt):
         _dropped(name)
@@ -57,7 +58,7 @@ def for_tiff(name: str, georef: Georef) -> GeoKeys | None:
         return georef.geokeys
     code = epsg(georef)
     if (georef.wkt or not code) and find_spec("rasterio"):
-        with suppress(Exception):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
             return _keys_of(georef)
     if not code:
         _dropped(name)

@@ -29,7 +29,12 @@ def _existing(names: list[str]) -> list[str]:
         return exact
     folder = os.path.dirname(names[0])
     listing = sorted(os.listdir(folder or "."))
-    found = [os.path.join(folder, each) for name in names for each in listing if each.lower() == os.path.basename(name).lower()]
+    found = [
+        os.path.join(folder, each)
+        for name in names
+        for each in listing
+        if each.lower() == os.path.basename(name).lower()
+    ]
     return [name for name in found if os.path.isfile(name)]
 
 
@@ -136,8 +141,8 @@ class _Gzipped(File):
 
     def __init__(self, packed: File, size: int) -> None:
         vars(self).update(vars(packed))
-        self.size, self.scratch, self.lock = size, None, threading.Lock()
-        self.scratch: Scratch | None
+        self.size, self.lock = size, threading.Lock()
+        self.scratch: Scratch | None = None
         packed.require(size // 1032, f"{size:,} bytes of samples need over")
         with open(self.path, "rb") as file:
             file.seek(max(packed.size - 4, 0))
@@ -156,7 +161,9 @@ class _Gzipped(File):
                         with scratch.descriptor() as descriptor, open(descriptor, "wb", closefd=False) as out:
                             done += out.write(data)
                 if done < self.size:
-                    raise ImgkitError(f"{self.name}: truncated: unpacks to {done:,} of {self.size:,} bytes; copy it again")
+                    raise ImgkitError(
+                        f"{self.name}: truncated: unpacks to {done:,} of {self.size:,} bytes; copy it again"
+                    )
                 self.scratch = scratch
             return self.scratch
 

@@ -54,7 +54,17 @@ def fields(name: str, georef: Georef | None) -> dict[str, str]:
         degrees = 180 if x_row == 0 < y_row else math.degrees(math.atan2(x_row, x_column))
         stored = _transform(x, y, width, height, degrees)
         if all(abs(a - b) <= 1e-9 * width for a, b in zip(stored, georef.transform, strict=True)):
-            words = [projection[0], 1, 1, x, y, width, height, *projection[1:], *[f"rotation={degrees}"] * bool(degrees)]
+            words = [
+                projection[0],
+                1,
+                1,
+                x,
+                y,
+                width,
+                height,
+                *projection[1:],
+                *[f"rotation={degrees}"] * bool(degrees),
+            ]
             found["map info"] = ", ".join(map(str, words))
         else:
             warn(f"{name}: ENVI cannot hold a sheared or mirrored grid, so its position is dropped; write a .tif")

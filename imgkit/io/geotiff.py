@@ -74,7 +74,11 @@ def georef_tags(name: str, georef: Georef | None) -> list[Tag]:
             values[MATRIX] = (x_column, x_row, 0, x, y_column, y_row, 0, y, *[0] * 7, 1)
     else:
         values[TIEPOINTS] = [number for c, r, *at in georef.control_points for number in (c, r, 0, *at)]
-    return [(code, {KEYS: "H", TEXT: "s"}.get(code, "d"), len(value), value, True) for code, value in values.items() if value]
+    return [
+        (code, {KEYS: "H", TEXT: "s"}.get(code, "d"), len(value), value, True)
+        for code, value in values.items()
+        if value
+    ]
 
 
 def _band_items(page: Any, depth: int) -> dict[str, dict[int, str]]:
@@ -87,8 +91,14 @@ def _band_items(page: Any, depth: int) -> dict[str, dict[int, str]]:
             found.setdefault(named.get("name", "").lower(), {})[band] = html.unescape(html.unescape(text))
     if depth == 1:  # multispectral cameras describe each band's file in XMP
         packet = bytes(page.tags.valueof(XMP, b"")) if isinstance(page.tags.valueof(XMP), bytes) else b""
-        for key, tag in {"description": "BandName", "wavelength": "CentralWavelength", "fwhm": "WavelengthFWHM"}.items():
-            if match := re.search(rf'Camera:{tag}(?:="|>)\s*(?:<rdf:Seq>\s*<rdf:li>)?([^<"]+)', packet.decode(errors="replace")):
+        for key, tag in {
+            "description": "BandName",
+            "wavelength": "CentralWavelength",
+            "fwhm": "WavelengthFWHM",
+        }.items():
+            if match := re.search(
+                rf'Camera:{tag}(?:="|>)\s*(?:<rdf:Seq>\s*<rdf:li>)?([^<"]+)', packet.decode(errors="replace")
+            ):
                 found.setdefault(key, {0: html.unescape(match[1]).strip()})
     return found
 
@@ -109,7 +119,11 @@ def read_bands(name: str, page: Any, depth: int, alpha: int | None) -> Metadata:
         warn(f"{name}: ignoring `{key}`, which is not a number for every band")
         return None
 
-    unit, stated, fwhm = next(iter(found.get("wavelength_units", {}).values()), None), numbers("wavelength"), numbers("fwhm")
+    unit, stated, fwhm = (
+        next(iter(found.get("wavelength_units", {}).values()), None),
+        numbers("wavelength"),
+        numbers("fwhm"),
+    )
     if stated is None:
         unit, stated, fwhm = "um", numbers("central_wavelength_um"), numbers("fwhm_um")
     good, names = numbers("bbl", 1), found.get("description", {})
@@ -145,5 +159,8 @@ def band_tags(metadata: Metadata, nodata: float | None) -> list[Tag]:
     ]
     if metadata.default_bands:
         items.append(f'<Item name="default_bands">{",".join(str(band + 1) for band in metadata.default_bands)}</Item>')
-    texts = {GDAL_METADATA: items and f"<GDALMetadata>{''.join(items)}</GDALMetadata>", GDAL_NODATA: "" if nodata is None else str(nodata)}
+    texts = {
+        GDAL_METADATA: items and f"<GDALMetadata>{''.join(items)}</GDALMetadata>",
+        GDAL_NODATA: "" if nodata is None else str(nodata),
+    }
     return [(code, "s", 0, text.encode(errors="replace"), True) for code, text in texts.items() if text]

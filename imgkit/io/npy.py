@@ -25,20 +25,28 @@ class _Transposed(Source):
 def read(file: File) -> Cube:
     with open(file.path, "rb") as handle:
         first_version = npy_format.read_magic(handle) == (1, 0)
-        shape, fortran, dtype = (npy_format.read_array_header_1_0 if first_version else npy_format.read_array_header_2_0)(handle)
+        shape, fortran, dtype = (
+            npy_format.read_array_header_1_0 if first_version else npy_format.read_array_header_2_0
+        )(handle)
         start = handle.tell()
     if len(shape) not in (2, 3):
         raise ImgkitError(f"{file.name}: holds an array of shape {shape}; save it as (rows, columns, bands)")
     height, width, depth = (*shape, 1)[:3]
     check_samples(file.name, (height, width, depth), dtype)
-    layout = RawLayout((width, height, depth) if fortran else (height, width, depth), dtype, "bsq" if fortran else "bip", start)
+    layout = RawLayout(
+        (width, height, depth) if fortran else (height, width, depth), dtype, "bsq" if fortran else "bip", start
+    )
     file.require(start + layout.size)
     source = RawSource(file, layout)
     return Cube.of(_Transposed(source) if fortran else source, Metadata(), file.name)
 
 
 def write(path: str, cube: Cube, dtype: np.dtype, flat: bool) -> None:
-    header = {"descr": npy_format.dtype_to_descr(dtype), "fortran_order": False, "shape": cube.shape[: 2 if flat else 3]}
+    header = {
+        "descr": npy_format.dtype_to_descr(dtype),
+        "fortran_order": False,
+        "shape": cube.shape[: 2 if flat else 3],
+    }
     with open(path, "wb") as handle:
         npy_format.write_array_header_1_0(handle, header)
         handle.flush()

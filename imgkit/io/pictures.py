@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import struct
 
@@ -32,11 +33,15 @@ def _decode_png(file: File) -> Array:
     with open(file.path, "rb") as handle:
         data = handle.read()
     if b"IEND" not in data[-4096:]:
-        raise ImgkitError(f"{file.name}: truncated: the PNG stops after {file.size:,} bytes, before its end; copy it again")
+        raise ImgkitError(
+            f"{file.name}: truncated: the PNG stops after {file.size:,} bytes, before its end; copy it again"
+        )
     width, height, bits, color = struct.unpack_from(">IIBB", data, 16)
     check_samples(file.name, (height, width, 1), np.dtype(np.uint8))
     # Deflate packs at most 1032 bytes into one.
-    file.require(width * height * bits * {2: 3, 4: 2, 6: 4}.get(color, 1) // 8 // 1032, f"{width} × {height} pixels need over")
+    file.require(
+        width * height * bits * {2: 3, 4: 2, 6: 4}.get(color, 1) // 8 // 1032, f"{width} × {height} pixels need over"
+    )
     # libpng's remarks are logged, and concern nothing that a user could act on.
     logging.getLogger("imagecodecs").addHandler(_SILENCE)
     return imagecodecs.png_decode(data)
@@ -57,4 +62,7 @@ def write_jpeg(path: str, pixels: Array, gray: bool) -> None:
     from PIL import Image
 
     image = Image.frombuffer("RGBX", pixels.shape[1::-1], np.ascontiguousarray(pixels), "raw", "RGBX", 0, 1)
-    (image.getchannel("R") if gray else image).save(path, "JPEG", quality=92, subsampling=0)
+    encoded = io.BytesIO()  # writing to a file itself, Pillow misses a full disk
+    (image.getchannel("R") if gray else image).save(encoded, "JPEG", quality=92, subsampling=0)
+    with open(path, "wb") as file:
+        file.write(encoded.getbuffer())

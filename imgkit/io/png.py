@@ -17,7 +17,9 @@ _ADLER = 65521
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
-    return b"".join([struct.pack(">I", len(data)), kind, data, struct.pack(">I", isal_zlib.crc32(data, isal_zlib.crc32(kind)))])
+    return b"".join(
+        [struct.pack(">I", len(data)), kind, data, struct.pack(">I", isal_zlib.crc32(data, isal_zlib.crc32(kind)))]
+    )
 
 
 def _joined_adler(first: int, second: int, second_size: int) -> int:
@@ -26,14 +28,18 @@ def _joined_adler(first: int, second: int, second_size: int) -> int:
     return high % _ADLER << 16 | low % _ADLER
 
 
-def write(file: BinaryIO, pixels: Source, gray: bool = False, opaque: bool = False, palette: Array | None = None) -> None:
+def write(
+    file: BinaryIO, pixels: Source, gray: bool = False, opaque: bool = False, palette: Array | None = None
+) -> None:
     """Write uint32 RGBA `pixels`, or uint8 indices into a `palette` of RGB or RGBA rows."""
     channels = (1 if gray else 3) + (not opaque)
     color_type = 3 if palette is not None else {1: 0, 2: 4, 3: 2, 4: 6}[channels]
 
     def compress(block: Block, window: Window) -> tuple[bytes, int, int]:
         values = np.ascontiguousarray(block.array())
-        rows = paint.png_rows(values, channels) if palette is None else np.pad(values[:, :, 0], ((0, 0), (1, 0))).ravel()
+        rows = (
+            paint.png_rows(values, channels) if palette is None else np.pad(values[:, :, 0], ((0, 0), (1, 0))).ravel()
+        )
         # Flushed raw streams join into one valid stream.
         packer = isal_zlib.compressobj(1, wbits=-15)
         data = packer.compress(rows.data) + packer.flush(isal_zlib.Z_SYNC_FLUSH)

@@ -9,13 +9,14 @@ import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from os.path import commonpath
 from typing import Any
 
 import numpy as np
 
+from imgkit._engine.raw import File
 from imgkit._engine.sources import Stack, with_alpha
 from imgkit._engine.strips import each_block
-from imgkit._engine.raw import File
 from imgkit.cube import KEEP, Cube
 from imgkit.errors import ImgkitError, UsageError
 from imgkit.metadata import Metadata
@@ -63,7 +64,7 @@ def open(
         cubes = [Cube.of(cube.source, cube.metadata, cube.name, nodata) for cube in cubes]
     if len(cubes) == 1:
         return cubes[0]
-    name = str(path) if single else os.path.commonprefix(names) + "*"
+    name = str(path) if single else commonpath(names) + "*"
     return stack_cubes([_single_if_gray(cube) for cube in cubes], name)
 
 
@@ -84,7 +85,9 @@ def expand(pattern: str) -> list[str]:
         return [pattern]
     # A folder that really has brackets in its name is no pattern.
     folder, name = os.path.split(pattern)
-    names = sorted(glob.glob(os.path.join(glob.escape(folder) if os.path.isdir(folder) else folder, name)), key=natural_order)
+    names = sorted(
+        glob.glob(os.path.join(glob.escape(folder) if os.path.isdir(folder) else folder, name)), key=natural_order
+    )
     if not names:
         raise ImgkitError(f"{pattern}: no file matches this pattern; check the path")
     # An ENVI header and its data are one band, and GDAL's sidecars are none.
@@ -125,7 +128,9 @@ def damage_reported(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
-            raise ImgkitError(f"{error.filename or name}: {error.strerror.lower()}; check the path and its permissions") from error
+            raise ImgkitError(
+                f"{error.filename or name}: {error.strerror.lower()}; check the path and its permissions"
+            ) from error
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise ImgkitError(f"{name}: damaged, truncated or not supported ({cause}); copy or export it again") from error
 

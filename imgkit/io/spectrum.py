@@ -14,7 +14,9 @@ from imgkit.metadata import nanometers
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "-"}
-_WAVELENGTH = re.compile(r"wave|wellenl|onde|onda|lambda|λ|\bwv?l\b|(?<![a-z])(nm|[uµμ\ufffd]m)\b|micro|nano", re.IGNORECASE)
+_WAVELENGTH = re.compile(
+    r"wave|wellenl|onde|onda|lambda|λ|\bwv?l\b|(?<![a-z])(nm|[uµμ\ufffd]m)\b|micro|nano", re.IGNORECASE
+)
 _COUNTER = re.compile(r"(band|index|channel|no\.?|#|)( ?(number|no\.?))?", re.IGNORECASE)
 
 
@@ -29,12 +31,18 @@ def read(name: str) -> tuple[Array, Array | None]:
         header, table = [""] * len(table), table.T
     columns = [(title, column) for title, column in zip(header, table.T, strict=True) if not np.isnan(column).all()]
     for first in (0, 1):  # row or band numbers are no data
-        if len(columns) > 1 and _COUNTER.fullmatch(columns[0][0]) and (columns[0][1] == np.arange(len(table)) + first).all():
+        if (
+            len(columns) > 1
+            and _COUNTER.fullmatch(columns[0][0])
+            and (columns[0][1] == np.arange(len(table)) + first).all()
+        ):
             del columns[0]
     if len(columns) == 1:
         return columns[0][1], None
     if len(columns) != 2:
-        raise ImgkitError(f"{name}: has {len(columns)} columns of numbers; keep one of values, or wavelengths and values")
+        raise ImgkitError(
+            f"{name}: has {len(columns)} columns of numbers; keep one of values, or wavelengths and values"
+        )
     swapped = _WAVELENGTH.search(columns[1][0]) and not _WAVELENGTH.search(columns[0][0])
     (title, wavelengths), (_, values) = columns[::-1] if swapped else columns
     if not (wavelengths > 0).all():
@@ -44,20 +52,27 @@ def read(name: str) -> tuple[Array, Array | None]:
 
 def _table(name: str, lines: list[tuple[int, str]]) -> tuple[list[str], Array]:
     """The column titles, and the rows from the first numeric one on."""
-    numeric = [line for _, line in lines if re.fullmatch(r"[-+\d\s.,;|eE\"]*\d[\s,;|\"]*", line)] or [line for _, line in lines[-1:]]
+    numeric = [line for _, line in lines if re.fullmatch(r"[-+\d\s.,;|eE\"]*\d[\s,;|\"]*", line)] or [
+        line for _, line in lines[-1:]
+    ]
     delimiter = next((mark for mark in ";\t|," if any(mark in line for line in numeric)), " ")
     titles = [line for _, line in lines if line not in numeric][-1:]
     if delimiter == "," and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in numeric):
         # 0,25 is one value with a decimal comma, or a wavelength and a value.
         firsts = np.diff([int(line.partition(",")[0]) for line in numeric])
-        paired = all("," in line for line in numeric) and ((firsts > 0).mean() > 0.9 or (firsts < 0).all() if len(firsts) else True)
+        paired = all("," in line for line in numeric) and (
+            (firsts > 0).mean() > 0.9 or (firsts < 0).all() if len(firsts) else True
+        )
         delimiter = "," if ("," in titles[0] if titles else paired) else ";"
     elif delimiter == " " and titles:
         delimiter = " " if any(" " in line for line in numeric) else ";"
     header: list[str] = []
     rows: list[list[float]] = []
     for number, line in lines:
-        cells = [cell.strip().replace("\u2212", "-") for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        cells = [
+            cell.strip().replace("\u2212", "-")
+            for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
         odd = [cell for cell in cells if not (_NUMBER.fullmatch(cell) or cell.lower() in _MISSING)]
         if odd and rows:
             raise ImgkitError(f"{name}: line {number}: {odd[0][:40]!r} is not a plain number; correct or remove it")
@@ -66,8 +81,13 @@ def _table(name: str, lines: list[tuple[int, str]]) -> tuple[list[str], Array]:
                 raise ImgkitError(f"{name}: line {number}: {odd[0][:40]!r} is not a plain number; correct or remove it")
             header = cells
             continue
-        if delimiter == "," and (grouped := next((cell for cell in cells if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell)), None)):
-            raise ImgkitError(f"{name}: line {number}: the comma in {grouped!r} could mark thousands or decimals; remove it or use a point")
+        if delimiter == "," and (
+            grouped := next((cell for cell in cells if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell)), None)
+        ):
+            raise ImgkitError(
+                f"{name}: line {number}: the comma in {grouped!r} could mark thousands or decimals; remove it or "
+                "use a point"
+            )
         rows.append([np.nan if cell.lower() in _MISSING else float(cell.replace(",", ".")) for cell in cells])
     if not rows:
         raise ImgkitError(f"{name}: holds no rows of plain numbers; give one value a line, or wavelength and value")

@@ -24,7 +24,8 @@ from imgkit.metadata import Metadata, nanometers, parse_nodata
 
 # tifffile only logs these, and goes on with what is left of the file.
 _DAMAGE = ("invalid page offset", "invalid offset", "invalid value offset", "corrupted", "is missing", "failed to read",
-           "circular", "failed to reshape", "does not match", "invalid or", "ByteCounts tag", "missing data")  # fmt: skip
+           "circular", "failed to reshape", "does not match", "invalid or",
+           "ByteCounts tag", "missing data")  # fmt: skip
 _AXIS_NAMES = {"T": "time", "Z": "depth", "I": "pages", "Q": "pages", "R": "positions"}
 
 
@@ -63,13 +64,16 @@ def read(file: File, plane: int | None) -> tuple[Cube, int | None]:
         check()
         if not page_count:
             raise ImgkitError(f"{file.name}: truncated or damaged: the TIFF has no image; copy it again")
+        masks: list[Any] = []
         labelled = tiff.is_ome or tiff.is_imagej or (tiff.is_shaped and len(tiff.series) == 1)
         if labelled and tiff.series[0].kind not in ("generic", "uniform"):
             series = tiff.series[0]
             check()
-            if sorted(series.axes) in (["C", "X", "Y"], ["S", "X", "Y"]) and not series.axes.endswith(series.keyframe.axes):
+            if sorted(series.axes) in (["C", "X", "Y"], ["S", "X", "Y"]) and not series.axes.endswith(
+                series.keyframe.axes
+            ):
                 return _read_whole(file, series), None
-            stack, masks = _labelled_pages(file, tiff), []
+            stack = _labelled_pages(file, tiff)
         else:
             stack, masks = _plain_pages(file, tiff)
         pages = _pages_of_plane(file.name, stack, plane)
@@ -79,7 +83,11 @@ def read(file: File, plane: int | None) -> tuple[Cube, int | None]:
 def _read_whole(file: File, series: Any) -> Cube:
     """tifffile stores an array that is labelled rows, columns, channels as one page a row."""
     file.require(series.nbytes // 1100, "its samples need over")
-    cube = Cube.of(ArraySource(as_rows_columns_bands(series.asarray(), series.axes.lower().translate({99: "b", 115: "b"}))), Metadata(), file.name)
+    cube = Cube.of(
+        ArraySource(as_rows_columns_bands(series.asarray(), series.axes.lower().translate({99: "b", 115: "b"}))),
+        Metadata(),
+        file.name,
+    )
     check_samples(file.name, cube.shape, cube.dtype)
     cube.source.files = (file.path,)
     return cube
@@ -88,7 +96,8 @@ def _read_whole(file: File, series: Any) -> Cube:
 def _labelled_pages(file: File, tiff: Any) -> _Stack:
     first = max(tiff.series, key=lambda series: series.keyframe.size)
     alike = [series for series in tiff.series if (series.shape, series.axes) == (first.shape, first.axes)]
-    key, axes, count = first.keyframe, {}, first.size // first.keyframe.size
+    key, count = first.keyframe, first.size // first.keyframe.size
+    axes: dict[str, int] = {}
     for axis, size in zip(first.axes, first.shape, strict=True):
         if size > 1 and math.prod(axes.values()) < count:
             axes[axis if axis not in axes else f"{axis}{len(axes)}"] = size
@@ -98,7 +107,14 @@ def _labelled_pages(file: File, tiff: Any) -> _Stack:
         file.require(key.dataoffsets[0] + first.nbytes)
         frame = tifffile.TiffFrame
         pages = [
-            frame(tiff, index, offset=0, keyframe=key, dataoffsets=tuple(at + index * key.nbytes for at in key.dataoffsets), databytecounts=key.databytecounts)
+            frame(
+                tiff,
+                index,
+                offset=0,
+                keyframe=key,
+                dataoffsets=tuple(at + index * key.nbytes for at in key.dataoffsets),
+                databytecounts=key.databytecounts,
+            )
             for index in range(count)
         ]
     else:
@@ -121,25 +137,40 @@ def _plain_pages(file: File, tiff: Any) -> tuple[_Stack, list[Any]]:
     if len(tiff.pages) > 2 * MAX_DEPTH:
         check_samples(file.name, (1, 1, len(tiff.pages)), np.dtype(np.uint8))
     every = [page.aspage() for page in tiff.pages]
-    images = [page for page in every if not (page.is_mask or page.is_reduced)] or [p for p in every if not p.is_mask] or every
+    images = (
+        [page for page in every if not (page.is_mask or page.is_reduced)]
+        or [p for p in every if not p.is_mask]
+        or every
+    )
     size = max(((page.imagelength, page.imagewidth) for page in images), key=math.prod)
     pages = [page for page in images if (page.imagelength, page.imagewidth) == size]
     if len(images) > len(pages) + 1 or any(page.imagewidth * 4 > size[1] for page in images if page not in pages):
-        warn(f"{file.name}: using its {len(pages)} of {len(images)} pages that are {size[1]} × {size[0]}; the rest are smaller")
-    masks = [page for page in every if page.is_mask and page not in pages and (page.imagelength, page.imagewidth) == size]
+        warn(
+            f"{file.name}: using its {len(pages)} of {len(images)} pages that are {size[1]} × {size[0]}; the rest "
+            "are smaller"
+        )
+    masks = [
+        page for page in every if page.is_mask and page not in pages and (page.imagelength, page.imagewidth) == size
+    ]
     single = all(page.samplesperpixel == 1 for page in pages)
     return _Stack(pages, {"I": len(pages)} if len(pages) > 1 else {}, "I" if single else None), masks
 
 
 def _pages_of_plane(name: str, stack: _Stack, plane: int | None) -> list[Any]:
-    band_axis = None if plane is not None and len(stack.axes) == 1 and stack.band_axis not in ("C", "E") else stack.band_axis
+    band_axis = (
+        None if plane is not None and len(stack.axes) == 1 and stack.band_axis not in ("C", "E") else stack.band_axis
+    )
     others = {axis: size for axis, size in stack.axes.items() if axis != band_axis}
     count = math.prod(others.values())
     if plane is None and count > 1:
         axes = " × ".join(f"{size} {_AXIS_NAMES.get(axis[0], 'planes')} ({axis[0]})" for axis, size in others.items())
-        raise ImgkitError(f"{name}: has several planes, {axes}; choose one with --plane 1 to {count} (plane= from 0 in Python)")
+        raise ImgkitError(
+            f"{name}: has several planes, {axes}; choose one with --plane 1 to {count} (plane= from 0 in Python)"
+        )
     if not 0 <= (plane or 0) < count:
-        raise UsageError(f"{name}: has {count} plane{'s' * (count > 1)}; choose --plane 1 to {count} (plane= from 0 in Python)")
+        raise UsageError(
+            f"{name}: has {count} plane{'s' * (count > 1)}; choose --plane 1 to {count} (plane= from 0 in Python)"
+        )
     order = np.arange(len(stack.pages)).reshape(list(stack.axes.values()))
     if band_axis in stack.axes:
         order = np.moveaxis(order, list(stack.axes).index(band_axis), -1)
@@ -164,7 +195,9 @@ def _cube_of(file: File, tiff: Any, pages: list[Any], masks: list[Any]) -> tuple
         files[path] = File(path)
     source = _joined([source_of(files[page.parent.filehandle.path], page, nodata) for page in pages])
     check_samples(file.name, source.shape, source.dtype)
-    extras = [key.samplesperpixel - len(key.extrasamples) + at for at, kind in enumerate(key.extrasamples) if kind in (1, 2)]
+    extras = [
+        key.samplesperpixel - len(key.extrasamples) + at for at, kind in enumerate(key.extrasamples) if kind in (1, 2)
+    ]
     alpha = extras[0] if extras and len(pages) == 1 and extras[0] > 0 else None
     metadata = geotiff.read_bands(file.name, key, source.shape[2], alpha)
     if len(pages) > 1 and all(page.keyframe is page for page in pages):
@@ -175,12 +208,23 @@ def _cube_of(file: File, tiff: Any, pages: list[Any], masks: list[Any]) -> tuple
         metadata = _with_ome_channels(metadata, tiff.ome_metadata, source.shape[2])
     colors = key.photometric in (2, 6) and source.shape[2] >= 3
     # In microscopy a palette is only the color that a channel is shown in.
-    if key.photometric == 3 and source.shape[2] == 1 and source.dtype.kind == "u" and not (tiff.is_imagej or tiff.is_ome):
+    if (
+        key.photometric == 3
+        and source.shape[2] == 1
+        and source.dtype.kind == "u"
+        and not (tiff.is_imagej or tiff.is_ome)
+    ):
         source, nodata, metadata, colors = _through_palette(source, key.colormap, nodata), None, Metadata(), True
     if masks and masks[0].samplesperpixel == 1:
-        source = with_alpha(Stack([source, source_of(file, masks[0], None)]), source.shape[2]) if not source.masked else source
+        source = (
+            with_alpha(Stack([source, source_of(file, masks[0], None)]), source.shape[2])
+            if not source.masked
+            else source
+        )
     georef = geotiff.read_georef(file.name, key if geotiff.KEYS in key.tags else tiff.pages.first)
-    return Cube.of(source, metadata._replace(rgb=colors, inverted=key.photometric == 0, georef=georef), file.name, nodata), alpha
+    return Cube.of(
+        source, metadata._replace(rgb=colors, inverted=key.photometric == 0, georef=georef), file.name, nodata
+    ), alpha
 
 
 def _with_ome_channels(metadata: Metadata, xml: str, depth: int) -> Metadata:
@@ -194,17 +238,22 @@ def _with_ome_channels(metadata: Metadata, xml: str, depth: int) -> Metadata:
     if len(channels) == depth and all(names):
         metadata = metadata._replace(names=np.array(names, object))
     if len(channels) == depth and all(emitted):
-        metadata = metadata._replace(wavelengths=nanometers(np.array(emitted, float), channels[0].get("EmissionWavelengthUnit", "nm")))
+        metadata = metadata._replace(
+            wavelengths=nanometers(np.array(emitted, float), channels[0].get("EmissionWavelengthUnit", "nm"))
+        )
     return metadata
 
 
 def _through_palette(indices: Source, colormap: Array, nodata: float | None) -> Source:
+    colormap = np.reshape(colormap, (3, -1))
     colors = (colormap.T >> (8 if colormap.max() > 255 else 0)).astype(np.uint8)
     blank = sentinel(nodata, indices.dtype)
 
     def convert(read: Callable[[Array], Block], bands: Array) -> Block:
         index = read(np.arange(1)).array()
-        return Block(colors.take(index[:, :, 0], axis=0, mode="clip"), bands, None, None if blank is None else index == blank)
+        return Block(
+            colors.take(index[:, :, 0], axis=0, mode="clip"), bands, None, None if blank is None else index == blank
+        )
 
     return Converted(indices, 3, convert, dtype=colors.dtype, masked=blank is not None, planar=False)
 

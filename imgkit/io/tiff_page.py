@@ -27,7 +27,9 @@ def source_of(file: File, page: Any, nodata: float | None) -> Source:
     """Refuses a page that claims more than its file holds."""
     key = page.keyframe
     if key.dtype is None or key.imagedepth != 1:
-        kind = "volumes" if key.imagedepth != 1 else f"{key.bitspersample}-bit samples of format {int(key.sampleformat)}"
+        kind = (
+            "volumes" if key.imagedepth != 1 else f"{key.bitspersample}-bit samples of format {int(key.sampleformat)}"
+        )
         raise ImgkitError(f"{file.name}: TIFF {kind} are not supported; convert the file")
     shape, planar = (key.imagelength, key.imagewidth, key.samplesperpixel), key.planarconfig == 2
     check_samples(file.name, shape, key.dtype)
@@ -44,8 +46,16 @@ def source_of(file: File, page: Any, nodata: float | None) -> Source:
     line = -(-chunks[1] * (1 if planar else shape[2]) * int(np.sum(key.bitspersample)) // 8)
     rows = np.minimum(chunks[0], shape[0] - chunks[0] * np.arange(grid[1]))[:, None]
     ratio = _MAX_RATIO.get(key.compression, _ANY_RATIO)
-    checked = (sizes > 0) & (key.compression in _MAX_RATIO and key.photometric != 6) | (line * chunks[0] > _TRUSTED_BYTES)
-    if (checked & (sizes * float(ratio) < (rows if checked.any() and line * chunks[0] <= _TRUSTED_BYTES else chunks[0]) * float(line))).any():
+    checked = (sizes > 0) & (key.compression in _MAX_RATIO and key.photometric != 6) | (
+        line * chunks[0] > _TRUSTED_BYTES
+    )
+    if (
+        checked
+        & (
+            sizes * float(ratio)
+            < (rows if checked.any() and line * chunks[0] <= _TRUSTED_BYTES else chunks[0]) * float(line)
+        )
+    ).any():
         raise ImgkitError(
             f"{file.name}: truncated or damaged: its header claims {line * chunks[0] * sizes.size:,} bytes of samples, "
             f"more than the {sizes.sum():,} stored can hold; copy it again"
@@ -71,7 +81,13 @@ class _Segments(Source):
     """Strips or tiles that tifffile decodes one by one."""
 
     def __init__(
-        self, file: File, page: Any, shape: tuple[int, int, int], chunks: tuple[int, int], offsets: Array, sizes: Array,
+        self,
+        file: File,
+        page: Any,
+        shape: tuple[int, int, int],
+        chunks: tuple[int, int],
+        offsets: Array,
+        sizes: Array,
         nodata: float | None,
     ) -> None:
         key = page.keyframe
@@ -100,7 +116,9 @@ class _Segments(Source):
             with self.file.descriptor() as descriptor:
                 for slot, plane, row, column in segments[first : first + batch]:
                     own = Window(row * rows, (row + 1) * rows, column * columns, (column + 1) * columns)
-                    part = Window(max(own[0], window[0]), min(own[1], window[1]), max(own[2], window[2]), min(own[3], window[3]))
+                    part = Window(
+                        max(own[0], window[0]), min(own[1], window[1]), max(own[2], window[2]), min(own[3], window[3])
+                    )
                     target = out.values[(*part.inside(window).slices, slice(slot, slot + 1 if self.planar else None))]
                     size, offset = int(self.sizes[plane, row, column]), int(self.offsets[plane, row, column])
                     if not (size and offset):

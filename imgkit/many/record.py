@@ -50,7 +50,10 @@ def load(folder: str) -> dict[str, Entry]:
         try:
             with open(path, encoding="utf-8") as file:
                 record = json.load(file)
-            version, entries = int(record["format_version"]), [{"output": entry["output"], **entry} for entry in record["scans"]]
+            version, entries = (
+                int(record["format_version"]),
+                [{"output": entry["output"], **entry} for entry in record["scans"]],
+            )
         except (ValueError, KeyError, TypeError):
             raise ImgkitError(f"{path}: is not a record of an imgkit batch; move it, or choose another --out") from None
         if version > FORMAT_VERSION:
@@ -83,7 +86,9 @@ def recording(folder: str) -> Iterator[Record]:
         try:
             fcntl.flock(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise ImgkitError(f"{folder}: another batch is writing here; wait for it, or choose another --out") from None
+            raise ImgkitError(
+                f"{folder}: another batch is writing here; wait for it, or choose another --out"
+            ) from None
         except OSError:
             pass  # some network file systems have no locks
         record = Record(folder, journal)

@@ -26,10 +26,18 @@ def _walk(folder: str, skipped: str) -> Iterator[str]:
     visited = {skipped, os.path.realpath(folder)}
     unreadable: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
-        real = {os.path.realpath(os.path.join(parent, name)): name for name in sorted(folders, reverse=True) if not name.startswith(".")}
+        real = {
+            os.path.realpath(os.path.join(parent, name)): name
+            for name in sorted(folders, reverse=True)
+            if not name.startswith(".")
+        }
         folders[:] = sorted(name for path, name in real.items() if path not in visited)
         visited.update(real)
-        yield from (os.path.join(parent, name) for name in names if not name.startswith(".") and name.lower().endswith(_FOUND_IN_FOLDERS))
+        yield from (
+            os.path.join(parent, name)
+            for name in names
+            if not name.startswith(".") and name.lower().endswith(_FOUND_IN_FOLDERS)
+        )
     if unreadable:
         raise ImgkitError(f"{unreadable[0].filename}: cannot list this folder; check its permissions")
 
@@ -49,12 +57,15 @@ def _data_files(path: str) -> list[str]:
     return envi.data_of(path) or ([] if describes_image else [path])
 
 
-def find_scans(inputs: PathLike | Sequence[PathLike], out: str, group: str | None = None, ignored: Collection[str] = ()) -> list[Scan]:
+def find_scans(
+    inputs: PathLike | Sequence[PathLike], out: str, group: str | None = None, ignored: Collection[str] = ()
+) -> list[Scan]:
     """In natural order. Nothing is taken from an `out` below an input folder, nor any of the real paths `ignored`."""
     entries = [os.fspath(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if group is not None and group.count("*") != 1:
         raise UsageError(f"--group needs one * for the band, as in '_*.tif', not {group!r}")
-    skipped, roots, paths = os.path.realpath(out), [], {}
+    skipped, roots = os.path.realpath(out), []
+    paths: dict[str, str] = {}
     for entry in entries:
         for match in _matches(entry):
             in_output = (os.path.realpath(match) + os.sep).startswith(skipped + os.sep)
@@ -62,20 +73,32 @@ def find_scans(inputs: PathLike | Sequence[PathLike], out: str, group: str | Non
                 continue
             is_folder = os.path.isdir(match)
             roots.append(os.path.abspath(match if is_folder else os.path.dirname(match)))
-            for path in (data for found in (_walk(match, skipped) if is_folder else [match]) for data in _data_files(found)):
+            for path in (
+                data for found in (_walk(match, skipped) if is_folder else [match]) for data in _data_files(found)
+            ):
                 if os.path.realpath(path) not in ignored:
                     paths.setdefault(os.path.abspath(path), os.path.normpath(path))
     if not paths:
-        raise ImgkitError(f"{', '.join(entries)}: no scans found; name TIFF, ENVI, PNG, JPEG or .npy files, or folders of them")
+        raise ImgkitError(
+            f"{', '.join(entries)}: no scans found; name TIFF, ENVI, PNG, JPEG or .npy files, or folders of them"
+        )
     before, _, after = (group or "").partition("*")
-    band = re.compile(f"(.*{re.escape(before)}{'' if before else '(?<![0-9])'})(.+?)({re.escape(after)})", re.IGNORECASE)
+    band = re.compile(
+        f"(.*{re.escape(before)}{'' if before else '(?<![0-9])'})(.+?)({re.escape(after)})", re.IGNORECASE
+    )
     members: dict[tuple[str, str], list[str]] = {}
     for path in sorted(paths.values(), key=natural_order):
         folder, name = os.path.split(path)
         if group and (found := band.fullmatch(name)):
-            key = os.path.join(folder, f"{found[1]}*{found[3]}"), os.path.join(folder, found[1][: len(found[1]) - len(before)] or "scan")
+            key = (
+                os.path.join(folder, f"{found[1]}*{found[3]}"),
+                os.path.join(folder, found[1][: len(found[1]) - len(before)] or "scan"),
+            )
         else:
             key = path, os.path.splitext(path)[0]
         members.setdefault(key, []).append(path)
     root = os.path.commonpath(roots)
-    return [Scan(path, tuple(files), os.path.relpath(stem, root), os.path.splitext(path)[1]) for (path, stem), files in members.items()]
+    return [
+        Scan(path, tuple(files), os.path.relpath(stem, root), os.path.splitext(path)[1])
+        for (path, stem), files in members.items()
+    ]

@@ -40,8 +40,12 @@ def attempt(order: Order) -> Outcome:
         try:
             outcome = Outcome(order.job.run(order.threads))
         except Exception as error:
-            outcome = Outcome(error=str(error) if isinstance(error, ImgkitError) else f"{type(error).__name__}: {error}")
-    return outcome._replace(warnings=tuple(dict.fromkeys(str(each.message) for each in caught if each.category is ImgkitWarning)))
+            outcome = Outcome(
+                error=str(error) if isinstance(error, ImgkitError) else f"{type(error).__name__}: {error}"
+            )
+    return outcome._replace(
+        warnings=tuple(dict.fromkeys(str(each.message) for each in caught if each.category is ImgkitWarning))
+    )
 
 
 def serve() -> None:
@@ -64,10 +68,20 @@ class _Worker:
 
     def run(self, order: Order) -> Outcome:
         if self.process is None:
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
-            command = [sys.executable, "-P", "-c", f"import gc; gc.set_threshold(100_000); from {__name__} import serve; serve()"]
+            environment = os.environ | {
+                "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+                "OPENBLAS_NUM_THREADS": "1",
+            }
+            command = [
+                sys.executable,
+                "-P",
+                "-c",
+                f"import gc; gc.set_threshold(100_000); from {__name__} import serve; serve()",
+            ]
             # In a session of its own, a worker hears of Ctrl-C only from us, and so only once.
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True)
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+            )
         assert self.process.stdin
         assert self.process.stdout
         try:
@@ -130,7 +144,9 @@ def _on_cluster(jobs: Sequence[Job], scheduler: str, threads: int | None) -> Ite
     except (OSError, ValueError) as error:
         raise ImgkitError(f"{scheduler}: no Dask scheduler answers there ({error}); check the address") from error
     with client:
-        futures = {client.submit(attempt, Order(job, threads or 1), pure=False): index for index, job in enumerate(jobs)}
+        futures = {
+            client.submit(attempt, Order(job, threads or 1), pure=False): index for index, job in enumerate(jobs)
+        }
         for future in as_completed(futures, loop=client.loop):
             try:
                 outcome = future.result()
@@ -139,7 +155,9 @@ def _on_cluster(jobs: Sequence[Job], scheduler: str, threads: int | None) -> Ite
             yield futures[future], outcome
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | None, threads: int | None, scheduler: str | None) -> Generator[tuple[int, Outcome]]:
+def run_jobs(
+    jobs: Sequence[Job], workers: int | None, threads: int | None, scheduler: str | None
+) -> Generator[tuple[int, Outcome]]:
     """Each job's index and outcome, as they finish. Close the iterator to stop the workers."""
     if any(count is not None and count < 1 for count in (workers, threads)):
         raise UsageError("workers and threads must be at least 1")

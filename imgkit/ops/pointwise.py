@@ -41,7 +41,13 @@ def _per_band(name: str, value: Any, cube: Cube) -> Array:
 
 
 def normalize(
-    cube: Any, mean: Any = None, std: Any = None, gain: Any = 1, offset: Any = 0, eps: float = 0, threads: int | None = None
+    cube: Any,
+    mean: Any = None,
+    std: Any = None,
+    gain: Any = 1,
+    offset: Any = 0,
+    eps: float = 0,
+    threads: int | None = None,
 ) -> Cube:
     """(sample − mean) / √(std² + eps) × gain + offset, band by band. A flat band becomes its offset.
 
@@ -62,7 +68,9 @@ def normalize(
     if mean is None or std is None:
         stats = brightness_stats(cube, threads)
         mean, std = stats.mean if mean is None else mean, stats.std if std is None else std
-    mean, std, gain, offset = (_per_band(*each, cube) for each in {"mean": mean, "std": std, "gain": gain, "offset": offset}.items())
+    mean, std, gain, offset = (
+        _per_band(*each, cube) for each in {"mean": mean, "std": std, "gain": gain, "offset": offset}.items()
+    )
     spread = np.sqrt(std**2 + eps)
     scale = np.divide(gain, spread, out=np.zeros(cube.depth), where=spread != 0)
 

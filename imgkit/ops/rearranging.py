@@ -48,7 +48,9 @@ def pixel_unshuffle(
 
     cell, depth = Reach(r, 0, r), cube.depth * r * r
     source = Derived(cube.source, kernel, depth, cube.dtype, (cell, cell), (cube.height // r, cube.width // r))
-    metadata = cube.metadata.of_bands(np.arange(depth) // r**2, cube.depth)._replace(file_bands=None, default_bands=None)
+    metadata = cube.metadata.of_bands(np.arange(depth) // r**2, cube.depth)._replace(
+        file_bands=None, default_bands=None
+    )
     result = Cube(Cube.of(source, metadata.regridded(0, 0, r, r), cube.name, cube.nodata), wavelengths=wavelengths)
     with using_threads(threads):
         return delivered(result, original)

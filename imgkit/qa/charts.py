@@ -18,7 +18,9 @@ Curve = list[list[list[float]]]  # runs of (x, y)
 
 
 class Chart:
-    def __init__(self, x: Iterable[float], y: Iterable[float], labels: tuple[str, str], size: tuple[int, int] = (400, 260)) -> None:
+    def __init__(
+        self, x: Iterable[float], y: Iterable[float], labels: tuple[str, str], size: tuple[int, int] = (400, 260)
+    ) -> None:
         self.size, self.labels, self.spans = size, labels, [self._span(each) for each in (x, y)]
 
     @staticmethod
@@ -33,7 +35,10 @@ class Chart:
 
     def path(self, runs: Iterable[Array | list[list[float]]]) -> str:
         placed = ([self.place(axis, np.asarray(run)[:, axis]).tolist() for axis in (0, 1)] for run in runs)
-        return "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(*run, strict=True)) + "h0" for run in placed)
+        return "".join(
+            "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(*run, strict=True)) + "m-5,0h10" * (len(run[0]) == 1)
+            for run in placed
+        )
 
     def _ticks(self, axis: int) -> Iterable[tuple[float, float]]:
         low, high = self.spans[axis]
@@ -45,8 +50,15 @@ class Chart:
 
     def axes(self) -> str:
         (width, height), base = self.size, self.size[1] - BOTTOM
-        parts = [f'<path d="M{at:.1f},{TOP}V{base}" stroke="#e4e4e4"/><text x="{at:.1f}" y="{base + 14}">{value:g}</text>' for value, at in self._ticks(0)]
-        parts += [f'<path d="M{LEFT},{at:.1f}H{width - RIGHT}" stroke="#e4e4e4"/><text x="{LEFT - 4}" y="{at + 4:.1f}" text-anchor="end">{value:g}</text>' for value, at in self._ticks(1)]
+        parts = [
+            f'<path d="M{at:.1f},{TOP}V{base}" stroke="#e4e4e4"/><text x="{at:.1f}" y="{base + 14}">{value:g}</text>'
+            for value, at in self._ticks(0)
+        ]
+        parts += [
+            f'<path d="M{LEFT},{at:.1f}H{width - RIGHT}" stroke="#e4e4e4"/><text x="{LEFT - 4}" y="{at + 4:.1f}" '
+            f'text-anchor="end">{value:g}</text>'
+            for value, at in self._ticks(1)
+        ]
         parts.append(f'<text x="{(LEFT + width) // 2}" y="{height - 6}">{escape(self.labels[0])}</text>')
         parts.append(f'<text transform="translate(12,{base // 2}) rotate(-90)">{escape(self.labels[1])}</text>')
         return f'<g font-family="sans-serif" font-size="11" fill="#444" text-anchor="middle">{"".join(parts)}</g>'
@@ -58,7 +70,10 @@ class Chart:
 
 def curve_of(cube: Cube, values: Array) -> Curve:
     step, positions = max(1, cube.depth // _POINTS), band_axis(cube)[0]
-    return [[[float(positions[band]), float(f"{values[band]:.5g}")] for band in run[::step]] for run in unbroken_runs(cube, np.isfinite(values))]
+    return [
+        [[float(positions[band]), float(f"{values[band]:.5g}")] for band in run[::step]]
+        for run in unbroken_runs(cube, np.isfinite(values))
+    ]
 
 
 def brightness_chart(cube: Cube, stats: BrightnessStats) -> str:
@@ -67,8 +82,10 @@ def brightness_chart(cube: Cube, stats: BrightnessStats) -> str:
     low, high = (curve_of(cube, stats.mean + sign * stats.std) for sign in (-1, 1))
     ends = chart.path([*curve_of(cube, stats.min), *curve_of(cube, stats.max)])
     return chart.svg(
-        f'<path d="{chart.path(below + above[::-1] for below, above in zip(low, high, strict=True))}" fill="#1f77b4" opacity=".2"/>'
-        f'<path d="{ends}" stroke="#888"/><path d="{chart.path(curve_of(cube, stats.mean))}" stroke="#1f77b4" stroke-width="2.5"/>'
+        f'<path d="{chart.path(below + above[::-1] for below, above in zip(low, high, strict=True))}" '
+        'fill="#1f77b4" opacity=".2"/>'
+        f'<path d="{ends}" stroke="#888"/><path d="{chart.path(curve_of(cube, stats.mean))}" stroke="#1f77b4" '
+        'stroke-width="2.5"/>'
     )
 
 

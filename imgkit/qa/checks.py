@@ -12,7 +12,7 @@ from imgkit._engine.threads import using_threads
 from imgkit.cube import Cube
 from imgkit.errors import ImgkitError, UsageError
 from imgkit.io.reading import as_cube
-from imgkit.qa import geometry, levels
+from imgkit.qa import geometry, levels, striping
 from imgkit.qa import limits as limit_tables
 from imgkit.qa.findings import Finding, NotApplicable, verdict_of
 from imgkit.qa.limits import CHECKS, Limits
@@ -21,7 +21,7 @@ from imgkit.qa.survey import Survey
 _OF_LIT_BANDS = {
     "saturation": levels.saturation,
     "noisy-band": levels.noisy_bands,
-    "stripe": geometry.stripes,
+    "stripe": striping.stripes,
     "dropped-line": geometry.dropped_lines,
     "misregistration": geometry.misregistration,
 }
@@ -37,7 +37,9 @@ class Assessment(NamedTuple):
 
 
 def unreadable(message: str) -> Assessment:
-    return Assessment("fail", [Finding("unreadable", "fail", message)], dict.fromkeys(CHECKS[1:], "the scan is unreadable"))
+    return Assessment(
+        "fail", [Finding("unreadable", "fail", message)], dict.fromkeys(CHECKS[1:], "the scan is unreadable")
+    )
 
 
 def assess(cube: Cube, limits: Limits) -> tuple[Assessment, Survey]:

@@ -22,7 +22,11 @@ class Finding(NamedTuple):
     limit: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        places = {"bands": [int(band) + 1 for band in self.bands], "rows": list(map(int, self.rows)), "columns": list(map(int, self.columns))}
+        places = {
+            "bands": [int(band) + 1 for band in self.bands],
+            "rows": list(map(int, self.rows)),
+            "columns": list(map(int, self.columns)),
+        }
         return self._asdict() | places | {"value": None if self.value is None else float(f"{self.value:.6g}")}
 
 
@@ -36,6 +40,9 @@ def verdict_of(severities: Sequence[str]) -> str:
 
 def listed(noun: str, numbers: Sequence[int], first: int = 0) -> str:
     """As in "bands 1-3, 7"."""
-    runs = [[number + first for _, number in run] for _, run in groupby(enumerate(sorted(map(int, numbers))), lambda pair: pair[1] - pair[0])]
+    runs = [
+        [number + first for _, number in run]
+        for _, run in groupby(enumerate(sorted(map(int, numbers))), lambda pair: pair[1] - pair[0])
+    ]
     text = ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs[:12])
     return f"{noun}{'s' * (len(numbers) > 1)} {text}{', …' * (len(runs) > 12)}"

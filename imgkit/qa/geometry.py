@@ -1,4 +1,4 @@
-"""Checks of where things lie: stripes, dropped lines, and bands that do not line up."""
+"""Checks of where things lie: dropped lines, and bands that do not line up."""
 
 from __future__ import annotations
 
@@ -8,80 +8,11 @@ import numpy as np
 
 from imgkit._engine.block import Array
 from imgkit.qa.findings import Finding, NotApplicable, listed
-from imgkit.qa.levels import less_neighbors, neighbors, regression_on_neighbors, row_medians
+from imgkit.qa.levels import row_medians
 from imgkit.qa.limits import Limits
 from imgkit.qa.survey import Survey
 
-STRIPE_Z = 7.0  # robust standard deviations above the band's other columns
-STRIPE_CANDIDATES = 512
 PEAK_Z = 8.0  # how far a correlation peak must stand out to be believed
-
-
-def _mean_rows(planes: Array) -> Array:
-    total = planes.sum(axis=1)
-    if not np.isnan(total).any():
-        return total / planes.shape[1]
-    counts = (~np.isnan(planes)).sum(axis=1)
-    return np.where(counts >= planes.shape[1] / 4, np.nansum(planes, axis=1) / np.maximum(counts, 1), np.nan).astype(np.float32)
-
-
-def _ridges(lines: Array) -> Array:
-    """How far each item along the last axis lies above the mean of its two neighbors."""
-    return lines[..., 1:-1] - (lines[..., :-2] + lines[..., 2:]) / 2
-
-
-def _scores(values: Array) -> Array:
-    """In robust standard deviations of each row, with a floor for data that has no noise."""
-    size = abs(values)
-    return np.nan_to_num(size / np.fmax(1.4826 * row_medians(size), 1e-3 * np.fmax.reduce(size, axis=1) + 1e-30)[:, None])
-
-
-def _peaks(scores: Array) -> Array:
-    """A stripe also dents its neighbors by half as much; keep only the stripe."""
-    padded = np.pad(scores, ((0, 0), (1, 1)))
-    return (scores > STRIPE_Z) & (scores >= padded[:, :-2]) & (scores >= padded[:, 2:])
-
-
-def stripes(survey: Survey, limits: Limits, bands: Array) -> Iterator[Finding]:
-    """Columns that stand out from their neighbors in most rows: in one band and not the next, or strongly in all."""
-    planes = survey.rows.planes if len(bands) == survey.cube.depth else survey.rows.planes[bands]
-    if min(planes.shape[1:]) < 16:
-        raise NotApplicable("needs 16 rows and columns")
-    detail = _ridges(planes[:, :: max(1, planes[0].size // 8192)]).reshape(len(bands), -1)
-    weights, (before, after) = regression_on_neighbors(detail), neighbors(len(bands))
-    means = _mean_rows(planes)
-    # The level beside each column; a few counts are no fault where a band is nearly dark.
-    floors = np.maximum(survey.stats.std[bands], np.median(abs(survey.stats.mean[bands]))) / 5
-    levels = np.maximum(abs(means[:, :-2] + means[:, 2:]) / 2, floors[:, None])
-    own = _ridges(means)
-    unshared = less_neighbors(own, weights)
-    scores = np.maximum(_scores(unshared), _scores(unshared / levels))  # the second finds stripes in dark areas
-    # The regression echoes a stripe in the neighboring bands, more faintly.
-    suspects = _peaks(scores) & (abs(own) > limits.stripe / 200 * levels)
-    found: dict[int, dict[int, float]] = {}
-    for band, column in np.argwhere(suspects)[np.argsort(-scores[suspects], kind="stable")[:STRIPE_CANDIDATES]]:
-        ridge, *others = _ridges(planes[[band, before[band], after[band]], :, column : column + 3])[:, :, 0]
-        rest = (ridge - weights[:, band] @ np.nan_to_num(others))[~np.isnan(ridge)]
-        size = float(np.median(rest))
-        is_own = np.nanmedian(ridge) / size > 0.5 if size else False
-        steady = abs(size) * np.sqrt(len(rest)) > STRIPE_Z * 1.4826 * np.median(abs(rest - size))
-        if is_own and steady and (rest * np.sign(size) > 0).mean() >= 0.75 and 100 * abs(size) / levels[band, column] > limits.stripe:
-            found.setdefault(column + 1, {})[band] = 100 * size / levels[band, column]
-    gray = planes.mean(axis=0) if len(bands) > 1 else planes[0]
-    shared, level = row_medians(_ridges(gray).T), levels.mean(axis=0)
-    for column in np.flatnonzero(_peaks(_scores(shared[None]))[0] & (100 * abs(shared) / level > limits.stripe)):
-        left, here, right = gray[~np.isnan(gray[:, column : column + 3]).any(axis=1), column : column + 3].T * np.sign(shared[column])
-        if len(here) >= 16 and ((here > left) & (here > right)).mean() >= 0.8:
-            own_sizes = 100 * own[:, column] / levels[:, column]
-            found[column + 1] = {int(band): own_sizes[band] for band in np.flatnonzero(abs(own_sizes) >= np.fmax.reduce(abs(own_sizes)) / 3)} | found.get(column + 1, {})
-    if found := {column: sizes for column, sizes in found.items() if sizes}:
-        size = max((size for sizes in found.values() for size in sizes.values()), key=abs)
-        numbers = survey.cube.file_bands[bands[sorted({band for sizes in found.values() for band in sizes})]].tolist()
-        message = (
-            f"{listed('column', list(found))} of {listed('band', numbers, 1)}: {'up to ' * (len(found) > 1)}{abs(size):.3g}% "
-            f"{'brighter' if size > 0 else 'darker'} than the columns beside (limit {limits.stripe:g}%)"
-        )
-        yield Finding("stripe", "warn", message, numbers, columns=sorted(found), value=abs(size), limit=limits.stripe)
 
 
 def dropped_lines(survey: Survey, limits: Limits, bands: Array) -> Iterator[Finding]:
@@ -99,10 +30,19 @@ def dropped_lines(survey: Survey, limits: Limits, bands: Array) -> Iterator[Find
             differs = (~np.isnan(beside) & (beside != low[band, top])).mean(axis=1)
             # Missing rows at the border are a collar; a wide flat band there is a margin.
             at_border = len(beside) < 2 and (not counts[band, top] or bottom - top > height // 2)
-            dropped[band, top:bottom] = not at_border and differs.min() >= (0.8 * counts[band].max() / probes if counts[band, top] else 0.25) * 0.75
+            dropped[band, top:bottom] = (
+                not at_border
+                and differs.min() >= (0.8 * counts[band].max() / probes if counts[band, top] else 0.25) * 0.75
+            )
     if dropped.any():
-        rows, numbers = np.flatnonzero(dropped.any(axis=0)).tolist(), survey.cube.file_bands[bands[dropped.any(axis=1)]].tolist()
-        message = f"{listed('row', rows)} of {listed('band', numbers, 1)}: {len(rows)} flat or missing line{'s' * (len(rows) > 1)} (limit 0)"
+        rows, numbers = (
+            np.flatnonzero(dropped.any(axis=0)).tolist(),
+            survey.cube.file_bands[bands[dropped.any(axis=1)]].tolist(),
+        )
+        message = (
+            f"{listed('row', rows)} of {listed('band', numbers, 1)}: {len(rows)} flat or missing "
+            f"line{'s' * (len(rows) > 1)} (limit 0)"
+        )
         yield Finding("dropped-line", "fail", message, numbers, rows, value=len(rows), limit=0)
 
 
@@ -110,7 +50,9 @@ def _edge_spectra(planes: Array) -> Array:
     """Whitened spectra of edge strength, which unlike brightness keeps its sign from band to band."""
     strength = abs(planes[:, 1:-1, 2:] - planes[:, 1:-1, :-2]) + abs(planes[:, 2:, 1:-1] - planes[:, :-2, 1:-1])
     strength = np.sqrt(strength)
-    strength = np.nan_to_num(strength - row_medians(strength.reshape(len(planes), -1)[:, ::7])[:, None, None], copy=False)
+    strength = np.nan_to_num(
+        strength - row_medians(strength.reshape(len(planes), -1)[:, ::7])[:, None, None], copy=False
+    )
     strength *= np.outer(*(np.hanning(size) ** 0.5 for size in strength.shape[1:])).astype(np.float32)
     spectra = np.fft.rfft2(strength, [-(-size // 16) * 16 for size in strength.shape[1:]])
     return spectra / (abs(spectra) + np.float32(1e-30)) ** 0.75
@@ -149,14 +91,24 @@ def misregistration(survey: Survey, limits: Limits, bands: Array) -> Iterator[Fi
     if (off := distances > limits.misregistration).any():
         down, across = offsets[distances.argmax()].round(1) + 0
         message = (
-            f"{listed('band', numbers[sure[off]].tolist(), 1)}: up to {distances.max():.1f} px from band {numbers[base] + 1} "
+            f"{listed('band', numbers[sure[off]].tolist(), 1)}: up to {distances.max():.1f} px from band "
+            f"{numbers[base] + 1} "
             f"({down:g} rows, {across:g} columns; limit {limits.misregistration:g} px)"
         )
-        yield Finding("misregistration", "warn", message, numbers[sure[off]].tolist(), value=distances.max(), limit=limits.misregistration)
+        yield Finding(
+            "misregistration",
+            "warn",
+            message,
+            numbers[sure[off]].tolist(),
+            value=distances.max(),
+            limit=limits.misregistration,
+        )
 
 
 def sharpness(survey: Survey, bands: Array) -> float | None:
     """Differences over 1 pixel as a share of those over 4: about 0.25 for a blurred scene, 1 for noise."""
     gray = survey.patch.planes[bands].mean(axis=0) if len(bands) else np.empty((0, 0))
-    near, far = (np.nansum(abs(gray[step:] - gray[:-step])) + np.nansum(abs(gray[:, step:] - gray[:, :-step])) for step in (1, 4))
+    near, far = (
+        np.nansum(abs(gray[step:] - gray[:-step])) + np.nansum(abs(gray[:, step:] - gray[:, :-step])) for step in (1, 4)
+    )
     return float(near / far) if far > 0 else None

@@ -18,7 +18,7 @@ _USUAL_FILLS = (-9999, -10000, -32768, -32767, -99999, -999)
 
 
 def undeclared_fill(survey: Survey, limits: Limits) -> Iterator[Finding]:
-    """Pixels with one extreme value in all bands: a usual fill value, or a solid area in a corner or far from the data."""
+    """Pixels with one extreme value in all bands: a usual fill, or a solid area in a corner or far from the data."""
     varied = np.flatnonzero(survey.stats.max > survey.stats.min)
     if not len(varied):
         raise NotApplicable("no band varies")
@@ -35,11 +35,15 @@ def undeclared_fill(survey: Survey, limits: Limits) -> Iterator[Finding]:
         in_corner = solid.size and solid[[0, 0, -1, -1], [0, -1, 0, -1]].any() and solid.sum() > 0.6 * filled.sum()
         if (apart and (value in _USUAL_FILLS or abs(value) > 1e30 or solid.any())) or (value == low == 0 and in_corner):
             rows, columns = grid.rows[filled.any(axis=1)][[0, -1]], grid.columns[filled.any(axis=0)][[0, -1]]
-            share, text = 100 * filled.mean(), np.format_float_positional(value, trim="-") if abs(value) < 1e9 else str(value)
+            share, text = (
+                100 * filled.mean(),
+                np.format_float_positional(value, trim="-") if abs(value) < 1e9 else str(value),
+            )
             survey.hide(value)
             yield Finding(
                 "undeclared-fill", "warn",
-                f"{share:.2g}% of the pixels, within rows {rows[0]}-{rows[1]} and columns {columns[0]}-{columns[1]}, hold {text} "
+                f"{share:.2g}% of the pixels, within rows {rows[0]}-{rows[1]} and columns "
+                f"{columns[0]}-{columns[1]}, hold {text} "
                 f"in every band, which is not declared as nodata (limit 0%); use --nodata {text}",
                 survey.cube.file_bands[varied].tolist(), rows.tolist(), columns.tolist(), share, 0,
             )  # fmt: skip
@@ -53,7 +57,11 @@ def dead_bands(survey: Survey, limits: Limits) -> Iterator[Finding]:
     for dead, severity, cause in (
         (flat & ~marked, "fail", "every sample is the same (standard deviation 0; limit: above 0)"),
         (empty & ~marked, "fail" if empty.all() else "warn", "no valid sample (limit: at least 1)"),
-        ((empty | flat) & marked, "fail" if empty.all() else "warn", "empty or flat, as the file's list of bad bands admits"),
+        (
+            (empty | flat) & marked,
+            "fail" if empty.all() else "warn",
+            "empty or flat, as the file's list of bad bands admits",
+        ),
     ):
         if dead.any():
             bands = numbers[dead].tolist()
@@ -78,14 +86,25 @@ def saturation(survey: Survey, limits: Limits, bands: Array) -> Iterator[Finding
     shares = 100 * counts / (~np.isnan(planes)).sum(axis=1)
     over = np.flatnonzero((shares > min(limits.saturation_warn, limits.saturation_fail)) & (counts >= 4))
     if limits.ceiling is None:  # a ceiling holds far more samples than the levels just below it
-        over = np.array([at for at in over if counts[at] > 3 * np.median(np.unique(planes[at][planes[at] < ceilings[at]], return_counts=True)[1][-5:])], int)
+        over = np.array(
+            [
+                at
+                for at in over
+                if counts[at]
+                > 3 * np.median(np.unique(planes[at][planes[at] < ceilings[at]], return_counts=True)[1][-5:])
+            ],
+            int,
+        )
     for severity, limit, chosen in (
         ("fail", limits.saturation_fail, over[shares[over] > limits.saturation_fail]),
         ("warn", limits.saturation_warn, over[shares[over] <= limits.saturation_fail]),
     ):
         if len(chosen):
             worst, numbers = chosen[shares[chosen].argmax()], survey.cube.file_bands[bands[chosen]].tolist()
-            message = f"{listed('band', numbers, 1)}: {'up to ' * (len(chosen) > 1)}{shares[worst]:.3g}% of the samples sit at the ceiling, {ceilings[worst]:g} (limit {limit:g}%)"
+            message = (
+                f"{listed('band', numbers, 1)}: {'up to ' * (len(chosen) > 1)}{shares[worst]:.3g}% of the samples "
+                f"sit at the ceiling, {ceilings[worst]:g} (limit {limit:g}%)"
+            )
             yield Finding("saturation", severity, message, numbers, value=shares[worst], limit=limit)
 
 
@@ -108,7 +127,11 @@ def regression_on_neighbors(detail: Array) -> Array:
 
 def less_neighbors(values: Array, weights: Array) -> Array:
     before, after = neighbors(len(values))
-    return values - weights[0, :, None] * np.nan_to_num(values[before]) - weights[1, :, None] * np.nan_to_num(values[after])
+    return (
+        values
+        - weights[0, :, None] * np.nan_to_num(values[before])
+        - weights[1, :, None] * np.nan_to_num(values[after])
+    )
 
 
 def row_medians(values: Array) -> Array:
@@ -140,5 +163,8 @@ def noisy_bands(survey: Survey, limits: Limits, bands: Array) -> Iterator[Findin
     limit = np.fmax(limits.min_snr, np.minimum(around / max(limits.snr_drop, 1e-9), 4 * limits.min_snr))
     if (noisy := np.flatnonzero(snr < limit)).size:
         worst, numbers = noisy[snr[noisy].argmin()], survey.cube.file_bands[bands[noisy]].tolist()
-        message = f"{listed('band', numbers, 1)}: contrast-to-noise SNR {'down to ' * (len(noisy) > 1)}{snr[worst]:.2g} (limit {limit[worst]:.2g}), by {ESTIMATOR}"
+        message = (
+            f"{listed('band', numbers, 1)}: contrast-to-noise SNR {'down to ' * (len(noisy) > 1)}{snr[worst]:.2g} "
+            f"(limit {limit[worst]:.2g}), by {ESTIMATOR}"
+        )
         yield Finding("noisy-band", "warn", message, numbers, value=snr[worst], limit=round(float(limit[worst]), 3))

@@ -55,8 +55,14 @@ def load(limits: Any) -> dict[str, Any]:
                 raise ImgkitError(f"{name}: `{key}` is no limit; the limits are {', '.join(Limits._fields)}")
             if key == "skip" and not (isinstance(value, list | tuple) and all(each in CHECKS[1:] for each in value)):
                 raise ImgkitError(f"{name}: `skip` must list checks among {', '.join(CHECKS[1:])}")
-            if key not in ("skip", "sensor") and not (isinstance(value, str) if key == "match" else isinstance(value, int | float) and 0 <= value < float("inf")):
-                raise ImgkitError(f"{name}: `{key}` must be {'text' if key == 'match' else 'a number of at least 0'}, not {value!r}")
+            if key not in ("skip", "sensor") and not (
+                isinstance(value, str)
+                if key == "match"
+                else isinstance(value, int | float) and 0 <= value < float("inf")
+            ):
+                raise ImgkitError(
+                    f"{name}: `{key}` must be {'text' if key == 'match' else 'a number of at least 0'}, not {value!r}"
+                )
     return table
 
 
@@ -66,7 +72,9 @@ def for_scan(table: Mapping[str, Any], cube: Cube) -> tuple[Limits, str | None]:
     for name, section in table.get("sensor", {}).items():
         if any(key in section for key in _SELECTORS):
             pattern = section.get("match", "*")
-            fits = section.get("bands", cube.depth) == cube.depth and (fnmatch(cube.name, pattern) or fnmatch(cube.name, f"*/{pattern}"))
+            fits = section.get("bands", cube.depth) == cube.depth and (
+                fnmatch(cube.name, pattern) or fnmatch(cube.name, f"*/{pattern}")
+            )
         else:
             fits = name.casefold() in (cube.metadata.sensor or "").casefold()
         if fits:

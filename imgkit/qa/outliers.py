@@ -29,8 +29,16 @@ def mark_outliers(scans: Sequence[dict[str, Any]]) -> None:
         logs = np.log([scan[measure] for scan in known])
         offsets = logs - np.median(logs)
         for scan, offset in zip(known, offsets, strict=True):
-            limit = max(scan["limits"][f"outlier_{measure}"], round(float(np.exp(min(OUTLIER_Z * 1.4826 * np.median(abs(offsets)), 50))), 2))
+            limit = max(
+                scan["limits"][f"outlier_{measure}"],
+                round(float(np.exp(min(OUTLIER_Z * 1.4826 * np.median(abs(offsets)), 50))), 2),
+            )
             if np.exp(abs(offset)) > limit and "batch-outlier" not in scan["skipped"]:
-                message = f"{measure} is {np.exp(offset):.2g} times the median of {len(known)} scans of this sensor (limit {limit:g} times, either way)"
-                scan["findings"].append(Finding("batch-outlier", "warn", message, value=np.exp(offset), limit=limit).to_dict())
+                message = (
+                    f"{measure} is {np.exp(offset):.2g} times the median of {len(known)} scans of this sensor "
+                    f"(limit {limit:g} times, either way)"
+                )
+                scan["findings"].append(
+                    Finding("batch-outlier", "warn", message, value=np.exp(offset), limit=limit).to_dict()
+                )
                 scan["verdict"] = verdict_of([scan["verdict"], "warn"])

@@ -32,7 +32,11 @@ Entry = dict[str, Any]
 
 
 def _entry(assessment: Assessment) -> Entry:
-    return {"verdict": assessment.verdict, "findings": [each.to_dict() for each in assessment.findings], "skipped": assessment.skipped}
+    return {
+        "verdict": assessment.verdict,
+        "findings": [each.to_dict() for each in assessment.findings],
+        "skipped": assessment.skipped,
+    }
 
 
 class _Job(NamedTuple):
@@ -48,7 +52,10 @@ class _Job(NamedTuple):
         with using_threads(threads), np.errstate(all="ignore"):
             assessment, survey = assess(cube, limits)
             write_figures(survey, assessment.findings, os.path.join(self.out, prefix))
-            brightness, sharpness = survey.stats.combined()["mean"], geometry.sharpness(survey, levels.lit_bands(survey))
+            brightness, sharpness = (
+                survey.stats.combined()["mean"],
+                geometry.sharpness(survey, levels.lit_bands(survey)),
+            )
         span = "" if cube.wavelengths is None else f", {cube.wavelengths.min():.0f}-{cube.wavelengths.max():.0f} nm"
         return _entry(assessment) | {
             **{"width": cube.width, "height": cube.height, "depth": cube.depth},
@@ -65,7 +72,11 @@ def _csv(scans: Sequence[Entry]) -> str:
     """A row a finding; a scan with none has one row."""
     keys = ("check", "severity", "bands", "rows", "columns", "value", "limit", "message")
     rows = [
-        [scan["path"], scan["verdict"], *(" ".join(map(str, cell)) if isinstance(cell, list) else cell for cell in map(finding.get, keys))]
+        [
+            scan["path"],
+            scan["verdict"],
+            *(" ".join(map(str, cell)) if isinstance(cell, list) else cell for cell in map(finding.get, keys)),
+        ]
         for scan in scans
         for finding in scan["findings"] or [{}]
     ]
@@ -81,7 +92,9 @@ def _page(scans: Sequence[Entry], sensors: dict[str, list[Entry]]) -> str:
         ends = np.array([points.min(axis=0), points.max(axis=0)]) if len(points) else points
         chart = charts.Chart(ends[:, 0], ends[:, 1], (members[0]["axis"], "Mean brightness"))
         comparisons[sensor] = chart, members[::-1]  # the worst are drawn last, on top
-    environment = Environment(loader=PackageLoader("imgkit.qa", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(
+        loader=PackageLoader("imgkit.qa", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
     environment.filters["printable"] = _table.printable
     return environment.get_template("page.html").render(
         scans=scans,
@@ -93,9 +106,17 @@ def _page(scans: Sequence[Entry], sensors: dict[str, list[Entry]]) -> str:
 
 
 def write_report(
-    inputs: PathLike | Sequence[PathLike], out: PathLike, *, limits: Any = None, group: str | None = None,
-    workers: int | None = None, threads: int | None = None, scheduler: str | None = None, overwrite: bool = False,
-    progress: Callable[[float], None] | None = None, **opening: Any,
+    inputs: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    limits: Any = None,
+    group: str | None = None,
+    workers: int | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Callable[[float], None] | None = None,
+    **opening: Any,
 ) -> list[Entry]:
     """Check scans, compare them, and write ``report.json``, ``report.csv`` and ``index.html`` to `out`.
 
@@ -117,8 +138,15 @@ def write_report(
     if unknown := set(opening) - set(commands.OPENING):
         raise UsageError(f"there is no option {min(unknown)!r}")
     out, table = os.fspath(out), limit_tables.load(limits)
-    paths, pictures = [os.path.join(out, name) for name in ("report.json", "report.csv", "index.html")], os.path.join(out, PICTURES)
-    earlier = {os.path.realpath(os.path.join(pictures, name)) for name in os.listdir(pictures)} if os.path.isdir(pictures) else set()
+    paths, pictures = (
+        [os.path.join(out, name) for name in ("report.json", "report.csv", "index.html")],
+        os.path.join(out, PICTURES),
+    )
+    earlier = (
+        {os.path.realpath(os.path.join(pictures, name)) for name in os.listdir(pictures)}
+        if os.path.isdir(pictures)
+        else set()
+    )
     found = find_scans(inputs, out, group, earlier)
     make_folder(out)
     check_outputs(paths, (), overwrite)
@@ -160,7 +188,8 @@ def _by_sensor(scans: Sequence[Entry]) -> dict[str, list[Entry]]:
 def summary(scans: Sequence[Entry], out: str) -> str:
     """A line for each scan that did not pass, and the totals."""
     lines = [
-        f"{scan['verdict']}  {_table.printable(scan['path'])}: {', '.join(dict.fromkeys(each['check'] for each in scan['findings']))}"
+        f"{scan['verdict']}  {_table.printable(scan['path'])}: "
+        f"{', '.join(dict.fromkeys(each['check'] for each in scan['findings']))}"
         for scan in scans
         if scan["findings"]
     ]

@@ -25,7 +25,9 @@ class Grid:
         self.rows, self.columns, self.planes = rows, columns, np.empty((depth, len(rows), len(columns)), np.float32)
 
     def take_from(self, block: Block, window: Window) -> None:
-        down, across = (slice(*np.searchsorted(at, ends)) for at, ends in ((self.rows, window[:2]), (self.columns, window[2:])))
+        down, across = (
+            slice(*np.searchsorted(at, ends)) for at, ends in ((self.rows, window[:2]), (self.columns, window[2:]))
+        )
         rows, columns = self.rows[down] - window.top, self.columns[across] - window.left
         if not (len(rows) and len(columns)):
             return
@@ -37,7 +39,9 @@ class Grid:
                 array = array[(slice(None),) * axis + (slice(at[0], at[-1] + 1),)] if is_run else array.take(at, axis)
             return array.transpose(1, 2, 0)
 
-        part = Block(pick(block.values), block.picks, block.nodata, None if block.hidden is None else pick(block.hidden))
+        part = Block(
+            pick(block.values), block.picks, block.nodata, None if block.hidden is None else pick(block.hidden)
+        )
         self.planes[:, down, across] = part.floats().transpose(2, 0, 1)
 
 
@@ -49,14 +53,20 @@ class Survey:
         scale = min(THUMBNAIL / max(height, width), math.sqrt(2e6 / (height * width * depth)), 1)
         side = int(np.clip(math.sqrt(1e6 / depth), 64, 512))
         self.cube = cube
-        self.overview = Grid(_evenly(height, max(round(height * scale), 2)), _evenly(width, max(round(width * scale), 2)), depth)
+        self.overview = Grid(
+            _evenly(height, max(round(height * scale), 2)), _evenly(width, max(round(width * scale), 2)), depth
+        )
         self.rows = Grid(_evenly(height, int(np.clip(2e6 // (width * depth), 24, 256))), np.arange(width), depth)
         self.columns = Grid(np.arange(height), _evenly(width, int(np.clip(2e6 // (height * depth), 12, PROBES))), depth)
         top, left = max(height - side, 0) // 2, max(width - side, 0) // 2
         self.patch = Grid(np.arange(top, min(top + side, height)), np.arange(left, min(left + side, width)), depth)
         self.grids = [self.overview, self.rows, self.columns, self.patch]
-        self.stats = gather_stats(cube, lambda block, window: [grid.take_from(block, window) for grid in self.grids])
+        self.stats = gather_stats(cube, self._take_from)
         self._move_patch_onto_data()
+
+    def _take_from(self, block: Block, window: Window) -> None:
+        for grid in self.grids:
+            grid.take_from(block, window)
 
     def _move_patch_onto_data(self) -> None:
         valid = ~np.isnan(self.overview.planes).all(axis=0)
