@@ -136,6 +136,7 @@ def test_labelled_and_lazy_arrays(tmp_path, tiny_strips):
         '"value","nm"\n"0,5","400"\n"1,25","500"\n"2","600"\n',
         "# exported\n 400.0   0.5\n 500.0  1.25\n 600.0   2\n",
         ",wavelength,value\n0,400,0.5\n1,500,1.25\n2,600,2\n",
+        "sample,nm,R\n,(nm),-\nleaf,400,0.5\nleaf,500,1.25\nleaf,600,2\n",
         "400,500,600\n0.5,1.25,2\n",
     ],
 )
@@ -191,3 +192,19 @@ def test_real_default_bands(real_data):
     with warnings.catch_warnings(action="ignore"):
         samson = imgkit.open(real_data / "scenes/samson/samson_1.img")
     np.testing.assert_array_equal(imgkit.preview(samson), imgkit.preview(samson, [84, 49, 9]))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("nm,R\n400,#DIV/0!\n500,1.5\n600,2", "line 2"),
+        ("nm;R\n900;0,5\n1.000;0,6\n1.100;0,7", "thousands"),
+        ("wavelength,R\n400,\n500,\n600,", "no values"),
+        ("a,b,c\n1.5,2,3\n4,5,6\n7,8,9", "3 columns"),
+        ("nm,R\n", "no rows"),
+    ],
+)
+def test_doubtful_spectra_are_refused(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(imgkit.ImgkitError, match=cause):
+        spectrum.read(str(tmp_path / "a.csv"))
