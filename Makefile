@@ -5,7 +5,9 @@ KERNELS := $(wildcard imgkit/_core/*.pyx imgkit/_core/*.pxd)
 
 .PHONY: build demo test lint asan bench clean
 
-build: $(VENV)/.built
+# In two steps, since installing also builds.
+build: $(VENV)/.installed
+	@$(MAKE) --no-print-directory -s $(VENV)/.built
 
 demo: build
 	mkdir -p demo
@@ -41,10 +43,11 @@ clean:
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q "pip>=25.1" "setuptools>=77" "cython>=3.1"
-	$(BIN)/python -m pip install -q --no-build-isolation -e .
+	@echo "Installing, and compiling the kernels; this takes a minute or two"
+	$(BIN)/python -m pip install -q --no-build-isolation -e . --config-settings editable_mode=compat
 	touch $@ $(VENV)/.built
 
-$(VENV)/.built: $(VENV)/.installed $(KERNELS) setup.py
+$(VENV)/.built: $(KERNELS) setup.py
 	$(BIN)/python setup.py -q build_ext --inplace $(if $(filter setup.py,$?),--force)
 	touch $@
 

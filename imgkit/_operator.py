@@ -107,6 +107,17 @@ def rereadable(cube: Cube) -> Cube:
     return cube if plain and math.prod(cube.shape) * cube.dtype.itemsize > KEPT_BYTES // 4 else kept(cube)
 
 
+def separate_bands(cube: Cube) -> list[Cube]:
+    """Each band alone, and cheap to read more than once."""
+    if cube.depth > 3 and not cube.source.planar:
+        planes = unmasked(cube)
+        cube = bandwise(
+            planes, lambda patch: np.copyto(patch.out, patch.block.array()), 0, planes.nodata, dtype=planes.dtype
+        )
+    cube = rereadable(cube) if cube.depth > 3 else cube
+    return [cube.select(band) for band in range(cube.depth)]
+
+
 def delivered(result: Cube, original: Cube) -> Cube:
     """An array's result is computed now, since the array may change; a file's is streamed when it is read."""
     return kept(result, in_memory=True) if original.source.in_memory else result

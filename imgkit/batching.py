@@ -148,13 +148,7 @@ def batch(
     commands.check_options(command, options)
     out, extension = os.fspath(out), _main_extension(command, format, options)
     options |= {name: os.path.abspath(options[name]) for name in commands.SIDE_INPUTS if options.get(name)}
-    written = {
-        os.path.realpath(os.path.join(out, file))
-        for entry in records.load(out).values()
-        for file, stamp in entry["outputs"].items()
-        if stamp or entry["status"] == "pending"
-    }
-    scans = find_scans(inputs, out, group, written)
+    scans = find_scans(inputs, out, group, records.written_in(out))
     named, sources = (
         _named_outputs(command, scans, extension, options),
         {os.path.realpath(file) for scan in scans for file in scan.files},

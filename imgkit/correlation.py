@@ -120,5 +120,6 @@ def lazy_correlation(cube: Cube, reference: Array, what: str) -> Cube:
     usable = reference[np.isfinite(reference) & (True if cube.metadata.used is None else cube.metadata.used)]
     if len(usable) < 3 or np.ptp(usable) == 0:
         cause = f"has values for only {len(usable)} of the bands" if len(usable) < 3 else "is flat"
+        cause = cause if len(usable) else "is missing in every band"
         raise ImgkitError(f"{cube.name}: {what} {cause}, so nothing correlates with it; choose another reference")
     return result

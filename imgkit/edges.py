@@ -66,7 +66,8 @@ def against(cube: Cube, spectrum: Array, measure: Measure) -> Cube:
 def require_spectra(cube: Cube) -> None:
     if cube.depth < 3:
         raise ImgkitError(
-            f"{cube.name}: Pearson correlation needs at least 3 bands, not {cube.depth}; use another method"
+            f"{cube.name}: Pearson correlation needs at least 3 bands, not {cube.depth}; use a scan or --bands "
+            "with more"
         )
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from imgkit._core import counting
 from imgkit._engine.block import Array, Block, Window
 from imgkit._engine.strips import each_block
-from imgkit._engine.threads import using_threads
+from imgkit._engine.threads import in_parallel, using_threads
 from imgkit._operator import rereadable, whole_numbers
 from imgkit._table import BandTable, plain
 from imgkit.cube import Cube
-from imgkit.errors import UsageError
+from imgkit.errors import ImgkitError, UsageError
 from imgkit.io.reading import as_cube
 from imgkit.stats import IN_PLACE_STRIP_BYTES, as_runs, brightness_stats, is_small_integer
 
@@ -62,7 +62,7 @@ class Histogram(BandTable):
     def rebin(self, bins: int, range: tuple[float, float] | None = None) -> Histogram:
         """Evenly spaced bins over `range`, as numpy.histogram makes them. Each old bin moves whole."""
         values = self.edges[:-1] if self.exact else (self.edges[:-1] + self.edges[1:]) / 2
-        edges = _edges(bins, range, (self.edges[0], self.edges[-1 - self.exact]))
+        edges = even_edges(bins, range, (self.edges[0], self.edges[-1 - self.exact]))
         return self._joined(
             np.append(np.searchsorted(values, edges[:-1]), np.searchsorted(values, edges[-1], "right")), edges
         )
@@ -82,8 +82,12 @@ class Histogram(BandTable):
         return Histogram(self.cube, np.array(counts), edges, False)
 
     def columns(self) -> dict[str, list[Any]]:
+        from imgkit.percentiles import percentiles
+
         percents = (0, 2, 25, 50, 75, 98, 100)
-        levels = {f"p{q}": plain(values) for q, values in zip(percents, self.percentile(percents).T, strict=True)}
+        # One hot pixel can put all else into a single bin, so only exact counts are trusted with these.
+        found = self.percentile(percents) if self.exact else percentiles(self.cube, percents)[0]
+        levels = {f"p{q}": plain(values) for q, values in zip(percents, found.T, strict=True)}
         return {"count": self.counts.sum(axis=1).tolist(), **levels}
 
     def to_pandas(self) -> Any:
@@ -113,17 +117,22 @@ def checked_range(limits: Any) -> Array:
     return limits
 
 
-def _edges(bins: int, limits: tuple[float, float] | None, span: tuple[float, float]) -> Array:
+def even_edges(bins: int, limits: tuple[float, float] | None, span: tuple[float, float]) -> Array:
     (bins,) = whole_numbers("bins", bins, 1)
     low, high = (0, 1) if limits is None and np.isnan(span[0]) else span if limits is None else checked_range(limits)
-    spare = max(0.5, abs(low) * 1e-6) * (low == high)
-    return np.linspace(float(low) - spare, float(high) + spare, bins + 1)
+    low, high = float(low), float(high)
+    if not np.isfinite(high - low):
+        raise ImgkitError(f"values from {low:g} to {high:g} are too far apart for bins; declare the fill as nodata")
+    # Widened where the bins would be narrower than doubles can tell apart.
+    least = max(8 * bins * np.spacing(max(-low, high)), 1e-290, float(low == high))
+    spare = max(least - (high - low), 0) / 2
+    return np.linspace(low - spare, high + spare, bins + 1)
 
 
 class _Counters:
     """One thread's 32-bit counter for each value of each band. Only the pages in use take memory."""
 
-    def __init__(self, depth: int, dtype: np.dtype[Any], rows: slice | Array) -> None:
+    def __init__(self, depth: int, dtype: np.dtype[Any], rows: Array) -> None:
         size = counting.table_size(dtype)
         memory = mmap.mmap(-1, 4 * depth * size, flags=mmap.MAP_PRIVATE)
         self.table, self.zero = np.frombuffer(memory, np.uint32).reshape(depth, size), -np.iinfo(dtype).min
@@ -139,7 +148,7 @@ def _count_values(cube: Cube) -> Histogram:
             block = _without_mask(block)
         runs, picks, depth = as_runs(block)
         thread, pixels = threading.get_ident(), window.shape[0] * window.shape[1]
-        counters, rows = current.get(thread), slice(None) if depth == 1 else block.picks
+        counters, rows = current.get(thread), np.arange(cube.depth) if depth == 1 else block.picks
         if counters is None or counters.pixels + pixels > COUNTER_LIMIT or len(counters.table) != len(picks) * depth:
             counters = current[thread] = _Counters(len(picks) * depth, runs.dtype, rows)
             every.append(counters)
@@ -155,10 +164,13 @@ def _count_values(cube: Cube) -> Histogram:
     low, high = min(span[0] for span in spans), max(span[1] for span in spans)
     low, high = (low, high) if low <= high else (0, 0)
     counts = np.zeros((cube.depth, high - low + 1), np.int64)
-    current.clear()
-    while every:
-        counters = every.pop()
-        counts += counters.table[counters.rows, low + counters.zero : high + 1 + counters.zero]
+
+    def merge(bands: Array) -> None:
+        for counters in every:
+            for band in bands:
+                counts[band] += counters.table[counters.rows[band], low + counters.zero : high + 1 + counters.zero]
+
+    in_parallel(merge, np.array_split(np.arange(cube.depth), 1 + counts.size // 200_000))
     if (nodata := cube.source.nodata) is not None and low <= nodata <= high:
         counts[:, int(nodata) - low] = 0
     return Histogram(cube, counts, np.arange(low, high + 2), True)
@@ -224,4 +236,4 @@ def histogram(
             cube = rereadable(cube) if cube.source.chunks else cube
             whole = brightness_stats(cube).combined()
             span = (whole["min"], whole["max"])
-        return count_bins(cube, _edges(FLOAT_BINS if bins is None else bins, range, span))
+        return count_bins(cube, even_edges(FLOAT_BINS if bins is None else bins, range, span))

@@ -182,7 +182,7 @@ def _of_picture(channels: Array, colors: int, dither: bool) -> tuple[Array, Arra
 def _of_cube(cube: Cube, classes: int) -> Quantized:
     good = cube.spectral()
     cube = rereadable(good) if good.source.chunks else good
-    can_miss = cube.dtype.kind == "f" or cube.source.masked or cube.source.nodata is not None
+    can_miss = cube.source.may_have_gaps
     has_gaps = can_miss and any(each_block(cube.source, lambda block, _: bool(block.invalid().all(axis=2).any())))
     require_room(classes, has_gaps)
     sample = sample_of(cube, min(SAMPLE_PIXELS, max(SAMPLE_VALUES // cube.depth, 16 * classes)))

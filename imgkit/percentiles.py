@@ -9,8 +9,9 @@ import numpy as np
 
 from imgkit._engine.block import Array, Block, Window
 from imgkit._engine.strips import each_block
+from imgkit._operator import separate_bands
 from imgkit.cube import Cube
-from imgkit.histograms import checked_percents
+from imgkit.histograms import checked_percents, histogram
 from imgkit.stats import is_small_integer
 
 SAMPLE = 1 << 16
@@ -20,11 +21,9 @@ def percentiles(cube: Cube, q: Sequence[float]) -> tuple[Array, Array]:
     """The levels (bands, len(q)), NaN for an empty band, and each band's valid count. May read `cube` twice."""
     shares = checked_percents(q) / 100
     if is_small_integer(cube):
-        from imgkit.histograms import histogram
-
         found = histogram(cube)
         return found.percentile(q), found.counts.sum(axis=1)
-    levels, counts = zip(*(_of_band(cube.select(band), shares) for band in range(cube.depth)), strict=True)
+    levels, counts = zip(*(_of_band(band, shares) for band in separate_bands(cube)), strict=True)
     return np.array(levels), np.array(counts)
 
 

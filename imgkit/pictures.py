@@ -27,9 +27,11 @@ class Picture(NamedTuple):
 
     @classmethod
     def of(cls, pixels: Array, like: Cube | None = None) -> Picture:
+        """`like` covers the same ground, at any scale."""
         cube, channels = Cube(pixels), channels_of(pixels)
         if like is not None:
             cube.source.files = like.source.files
+            cube.metadata = like.metadata.of_map().regridded(0, 0, like.height / cube.height, like.width / cube.width)
         gray = bool(((pixels ^ (pixels >> 8)) & 0xFFFF == 0).all())
         return cls(cube, gray, bool(channels[:, :, 3].min() == 255))
 
@@ -115,7 +117,7 @@ def painted(cube: Cube, style: Style, is_map: bool = False, on_empty: Callable[[
             on_empty(counts == 0)
     else:
         ranges, cube = fixed_ranges(style.range, cube.depth), rereadable(cube) if cube.source.chunks else cube
-        opaque = cube.dtype.kind != "f" and not cube.source.masked and cube.source.nodata is None
+        opaque = not cube.source.may_have_gaps
     ranges = np.ascontiguousarray(ranges)
     pixels = map_of(cube, lambda patch: paint.paint(patch.block.lines(), ranges, table, patch.out), dtype=np.uint32)
     return Picture(pixels, cube.depth == 1 and style.colormap in (None, "gray"), opaque)

@@ -61,7 +61,7 @@ class _Pooling:
     def __init__(self, cube: Cube, op: Op, axes: tuple[_Axis, ...]) -> None:
         self.cube, self.op, (self.rows, self.columns, self.bands) = cube, op, axes
         self.spatial_only = self.bands == (1, 1, 1, 0, cube.depth)
-        self.has_gaps = cube.dtype.kind == "f" or cube.source.masked or cube.source.nodata is not None
+        self.has_gaps = cube.source.may_have_gaps
         small, selects = is_small_integer(cube), op in (Op.MAX, Op.MIN)
         # float32 holds the sum of 256 16-bit samples exactly.
         narrow = (
@@ -72,7 +72,7 @@ class _Pooling:
             axis.padding and (axis.dilation > 1 or axis.padding >= axis.size) for axis in axes
         )
         self.nodata = None if cube.dtype.kind == "f" else cube.source.nodata
-        if op == Op.SUM and cube.dtype.kind != "f":
+        if op == Op.SUM and cube.dtype.kind != "f" and cube.dtype.itemsize < 8:
             self.dtype, self.nodata = (
                 np.dtype(np.int64),
                 np.iinfo(np.int64).min if self.has_gaps or may_be_empty else None,

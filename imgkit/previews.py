@@ -14,6 +14,7 @@ from imgkit._operator import in_one_read, kept, map_of, whole_numbers
 from imgkit.cube import Cube
 from imgkit.errors import UsageError
 from imgkit.io.reading import as_cube
+from imgkit.metadata import Metadata
 from imgkit.pictures import (
     Picture,
     Style,
@@ -64,7 +65,7 @@ def _resized(picture: Picture, cube: Cube, max_size: int) -> Picture:
     scale = max_size / max(cube.width, cube.height)
     size = max(1, round(cube.width * scale)), max(1, round(cube.height * scale))
     channels = np.asarray(to_pil(picture.render()).resize(size, Image.Resampling.HAMMING))
-    return Picture.of(np.where(channels[:, :, 3], packed(channels[:, :, :3]), 0), cube)
+    return Picture.of(np.where(channels[:, :, 3], packed(channels[:, :, :3]), 0), picture.pixels)
 
 
 def kind_of(data: Any) -> str:
@@ -109,7 +110,8 @@ def lazy_preview(
         layer = as_cube(overlay)
         if layer.shape != (*cube.shape[:2], 1):
             raise UsageError(
-                f"an overlay of shape {layer.shape} does not fit a scene of shape {cube.shape}; it needs one band"
+                f"an overlay of shape {layer.shape} does not fit a scene of shape {cube.shape}; it needs that "
+                "size, and one band"
             )
         picture = overlaid(picture, painted(_shrunk(layer, max_size, "max"), Style(), is_map=True), overlay_color)
     if max_size and max(picture.pixels.shape) > max_size:
@@ -117,11 +119,12 @@ def lazy_preview(
     if zoom > 1:
         if picture.pixels.width * picture.pixels.height * zoom**2 > MAX_ZOOMED_PIXELS:
             raise UsageError(f"{cube.name}: zoom {zoom} would give over {MAX_ZOOMED_PIXELS:,} pixels; choose less")
-        picture = Picture.of(picture.render().repeat(zoom, 0).repeat(zoom, 1), cube)
+        picture = Picture.of(picture.render().repeat(zoom, 0).repeat(zoom, 1), picture.pixels)
     if slices not in (None, False):
         from imgkit.cube_view import with_slices
 
         picture = Picture.of(with_slices(picture.render(), cube, None if slices is True else slices), cube)
+        picture.pixels.metadata = Metadata()  # the scene no longer fills the picture
     return picture
 
 
@@ -220,7 +223,7 @@ def to_uint8(cube: Any, range: Any = None, threads: int | None = None) -> Array:
     """
     cube = as_cube(cube)
     with using_threads(threads):
-        can_miss = cube.dtype.kind == "f" or cube.source.masked or cube.source.nodata is not None
+        can_miss = cube.source.may_have_gaps
         whole = brightness_stats(cube).combined() if can_miss or range is None else None
         if range is None and whole is not None:
             low, high = np.nan_to_num([whole["min"], whole["max"]])

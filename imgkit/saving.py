@@ -9,7 +9,7 @@ import numpy as np
 
 from imgkit._engine.block import Array
 from imgkit._engine.threads import using_threads
-from imgkit._operator import unmasked
+from imgkit._operator import map_of, unmasked
 from imgkit.cube import Cube
 from imgkit.errors import ImgkitError, UsageError
 from imgkit.io.atomic import whole_files
@@ -33,6 +33,17 @@ def files_of(path: str) -> list[str]:
     return [path[:-4] + ".img", path] if path.lower().endswith(".hdr") else [path]
 
 
+def _refuse_foreign_header(path: str) -> None:
+    """A new ENVI pair must not change which header describes which data."""
+    from imgkit.io import envi
+
+    others = [
+        each for each in envi.data_of(path) if each != files_of(path)[0] and (each == path[:-4] or os.path.exists(path))
+    ]
+    if others := others + [each for each in [files_of(path)[0] + ".hdr"] if os.path.exists(each)]:
+        raise ImgkitError(f"{path}: would be mistaken for a part of the scan {others[0]}; choose another name")
+
+
 def save_values(
     path: str, cube: Cube, overwrite: bool, dtype: Any = None, flat: bool = False, alpha: bool = False
 ) -> None:
@@ -49,6 +60,7 @@ def save_values(
         elif extension == ".hdr":
             from imgkit.io import envi
 
+            _refuse_foreign_header(path)
             envi.write(partials[0], partials[1], cube)
         else:
             from imgkit.io import tiff
@@ -61,8 +73,6 @@ def save_picture(path: str, picture: Picture, overwrite: bool) -> None:
     if extension == ".npy":
         return save_values(path, pixels, overwrite, flat=True)
     if extension in VALUES:
-        from imgkit._operator import map_of
-
         depth = 3 if picture.opaque else 4
         channels = map_of(
             pixels,
@@ -91,19 +101,22 @@ def save_picture(path: str, picture: Picture, overwrite: bool) -> None:
 def save_indexed(path: str, indices: Array, colors: Array, like: Cube | None, overwrite: bool) -> None:
     """A picture of few `colors`; PNG holds up to 256 of them as a palette."""
     if extension_of(path) != ".png" or len(colors) > 256:
-        return save_picture(path, _placed(Picture.of(packed(colors)[indices]), like), overwrite)
+        return save_picture(path, Picture.of(packed(colors)[indices], like), overwrite)
     from imgkit.io import png
 
     with whole_files([path], like.source.files if like else (), overwrite) as (partial,), open(partial, "wb") as file:
         return png.write(file, Cube(indices.astype(np.uint8, copy=False)).source, palette=colors)
 
 
-def _placed(picture: Picture, like: Cube | None) -> Picture:
-    if like is not None:
-        picture.pixels.source.files = like.source.files
-        if picture.pixels.shape[:2] == like.shape[:2]:
-            picture.pixels.metadata = like.metadata.of_map()
-    return picture
+def _with_gaps(result: Any, like: Cube | None) -> Any:
+    """A boolean mask cannot say where its scan has no data, but a file can."""
+    is_mask = type(result) is np.ndarray and result.dtype == bool
+    if not is_mask or like is None or result.shape[:2] != like.shape[:2] or not like.source.may_have_gaps:
+        return result
+    gaps = map_of(
+        like, lambda patch: patch.block.invalid().all(axis=2, keepdims=True, out=patch.out), dtype=bool
+    ).read()
+    return Cube(np.where(gaps, np.uint8(255), np.atleast_3d(result)), nodata=255) if gaps.any() else result
 
 
 def _described(result: Any, like: Cube | None) -> Cube:
@@ -171,12 +184,12 @@ def save(path: PathLike, result: Any, like: Any = None, overwrite: bool = False,
             channels = np.atleast_3d(result)
             return save_picture(
                 path,
-                _placed(Picture.of(packed(channels.repeat(3, 2) if channels.shape[2] == 1 else channels)), like),
+                Picture.of(packed(channels.repeat(3, 2) if channels.shape[2] == 1 else channels), like),
                 overwrite,
             )
         if is_picture(result) and (extension in PICTURES or result.any()):
-            return save_picture(path, _placed(Picture.of(result), like), overwrite)
-        cube = _described(result, like)
+            return save_picture(path, Picture.of(result, like), overwrite)
+        cube = _described(_with_gaps(result, like) if extension != ".npy" else result, like)
         if extension in PICTURES:
             return save_picture(path, lazy_preview(cube, kind_of(result)), overwrite)
         is_array = isinstance(result, np.ndarray)

@@ -12,11 +12,12 @@ from imgkit._core import moments
 from imgkit._engine.block import Array, Block, Window
 from imgkit._engine.strips import each_block
 from imgkit._engine.threads import using_threads
+from imgkit._operator import bandwise
 from imgkit._table import BandTable, plain
 from imgkit.cube import Cube
 from imgkit.io.reading import as_cube
 
-IN_PLACE_STRIP_BYTES = 16 << 20  # reductions hold no strip of their own, and each strip costs a little a band
+IN_PLACE_STRIP_BYTES = 32 << 20  # reductions hold no strip of their own, and each strip costs a little a band
 
 
 class BrightnessStats(BandTable):
@@ -41,9 +42,10 @@ class BrightnessStats(BandTable):
         seen = self.count > 0
         if not seen.any():
             return {"count": 0, **dict.fromkeys(("min", "max", "mean", "std"), np.nan)}
-        count, means = self.count[seen], self.mean[seen]
+        count, unit = self.count[seen], 2.0 ** (np.frexp(np.fmax(-self.min[seen], self.max[seen]).astype(float).max())[1] - 1)
+        means, stds = self.mean[seen] / unit, self.std[seen] / unit  # so that no square overflows
         mean = np.average(means, weights=count)
-        std = np.sqrt(np.average(self.std[seen] ** 2 + (means - mean) ** 2, weights=count))
+        mean, std = unit * mean, unit * np.sqrt(np.average(stds**2 + (means - mean) ** 2, weights=count))
         return {
             "count": int(count.sum()),
             "min": self.min[seen].min(),
@@ -154,7 +156,13 @@ def gather_stats(cube: Cube, onlooker: Callable[[Block, Window], object] | None 
         min(IN_PLACE_STRIP_BYTES, cube.source.pixel_bytes(cube.depth) << 21) if cube.source.in_memory else None
     )
     parts = each_block(cube.source, measure, strip_bytes=strip_bytes)
-    stats = (_merge_exactly if is_small_integer(cube) else _merge_stably)(cube, parts)
+    with np.errstate(over="ignore", invalid="ignore"):
+        stats = (_merge_exactly if is_small_integer(cube) else _merge_stably)(cube, parts)
+    if (overflowed := (stats.count > 0) & ~np.isfinite(stats.std)).any():  # doubles whose squares are none
+        small = gather_stats(
+            bandwise(cube, lambda patch: np.ldexp(patch.block.floats(float), -600, patch.out), dtype=float)
+        )
+        stats.mean[overflowed], stats.std[overflowed] = np.ldexp([small.mean, small.std], 600)[:, overflowed]
     if cube.dtype.kind != "f" and (np.fmax(-stats.min, stats.max) >= 2**53).any():
         stats.min, stats.max = (np.where(stats.count > 0, each, np.nan) for each in _exact_ends(cube))
     return stats

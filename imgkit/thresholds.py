@@ -13,10 +13,10 @@ from imgkit._engine.block import Array, Block, Window
 from imgkit._engine.derived import Patch
 from imgkit._engine.strips import each_block
 from imgkit._engine.threads import using_threads
-from imgkit._operator import map_of, rereadable
+from imgkit._operator import map_of, rereadable, separate_bands
 from imgkit.cube import Cube
 from imgkit.errors import UsageError
-from imgkit.histograms import checked_percents, count_bins, histogram
+from imgkit.histograms import checked_percents, count_bins, even_edges, histogram
 from imgkit.io.reading import as_cube
 from imgkit.percentiles import percentiles
 from imgkit.stats import brightness_stats, is_small_integer
@@ -96,21 +96,27 @@ def _by_rule(band: Cube, rule: str) -> float:
         if not low < high:
             return low
         # Whole numbers get a bin each whatever their type, and so the same level.
-        if high - low < 65536 and low % 1 == high % 1 == 0 and all(each_block(band.source, _is_whole)):
+        if (
+            high - low < 65536
+            and abs(low) < 2**50
+            and low % 1 == high % 1 == 0
+            and all(each_block(band.source, _is_whole))
+        ):
             found = count_bins(band, np.arange(low - 0.5, high + 1))
         else:
-            found = count_bins(band, np.linspace(low, high, 65537 if rule == "li" else 257))
+            found = count_bins(band, even_edges(65536 if rule == "li" else 256, None, (low, high)))
     counts, values = found.counts[0], found.edges[:-1] if found.exact else (found.edges[:-1] + found.edges[1:]) / 2
-    if len(counts) == 1:
-        return float(values[0]) if counts[0] else np.nan
-    return float(RULES[rule](counts, values))
+    if len(filled := np.flatnonzero(counts)) < 2:
+        return float(values[filled[0]]) if len(filled) else np.nan
+    span = slice(filled[0], filled[-1] + 1)
+    return float(RULES[rule](counts[span], values[span]))
 
 
 def levels_of(cube: Cube, level: Level) -> Array:
     if not isinstance(level, str):
         return np.full(cube.depth, level)
     if level in RULES:
-        return np.array([_by_rule(cube.select(band), level) for band in range(cube.depth)])
+        return np.array([_by_rule(band, level) for band in separate_bands(cube)])
     return percentiles(cube, [float(level[:-1])])[0][:, 0]
 
 
@@ -125,11 +131,11 @@ def lazy_mask(cube: Cube, level: Any, missing: int = MISSING) -> Cube:
     def kernel(patch: Patch) -> None:
         block, out = patch.block, patch.out.view(bool)
         for band in range(cube.depth):
-            values, limits = block.values[:, :, block.picks[band]], [bound[band].item() for bound in bounds]
+            values, limits = block.values[:, :, block.picks[band]], [bound.item(band) for bound in bounds]
             (np.greater_equal if high else np.greater)(values, limits[0], out=out[:, :, band])
             if high:
                 out[:, :, band] &= values <= limits[1]
-        if cube.dtype.kind == "f" or block.nodata is not None or block.hidden is not None:
+        if cube.source.may_have_gaps:
             np.copyto(patch.out, missing, where=block.invalid())
 
     return map_of(cube, kernel, cube.depth, nodata=missing or None, dtype=np.uint8, transposable=True)
@@ -137,7 +143,7 @@ def lazy_mask(cube: Cube, level: Any, missing: int = MISSING) -> Cube:
 
 def _at_most(levels: Array, dtype: np.dtype[Any]) -> Array:
     if dtype.kind != "f":
-        return np.floor(np.clip(np.nan_to_num(levels), -(2.0**62), 2.0**62)).astype(np.int64)
+        return np.array([int(level) for level in np.floor(np.nan_to_num(levels))], object)
     with np.errstate(over="ignore"):
         rounded = levels.astype(dtype)
     return np.where(rounded > levels, np.nextafter(rounded, -np.inf), rounded)

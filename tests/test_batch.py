@@ -50,6 +50,7 @@ def test_folders_pairs_clashes_and_a_bad_file(cli, tmp_path):
         "deep/a.json",
     ]
     assert len(json.loads(Path("in/out/a.img.json").read_text())["bands"]) == 4
+    assert cli("batch", "info", "in", "--out", "other").out == "4 done, 0 already done, 1 failed\n"
     record = json.loads(Path("in/out/batch.json").read_text())
     assert (record["format_version"], [scan["status"] for scan in record["scans"]].count("failed")) == (1, 1)
 

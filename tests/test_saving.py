@@ -91,3 +91,29 @@ def test_band_names_stay_text(tmp_path, name, expected):
         False,
         (2, 0, 1),
     )
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "pixel"), [("--zoom", 2, 15), ("--max-size", 10, 60), ("--max-size", 15, 40)]
+)
+def test_scaled_previews_stay_in_place(cli, tmp_path, option, value, pixel):
+    scene(tmp_path / "in.tif")
+    cli("preview", "in.tif", "a.tif", option, value)
+    with rasterio.open("a.tif") as dataset:
+        assert dataset.transform.almost_equals(Affine(pixel, 0, 500_000, 0, -pixel, 4_000_000))
+
+
+def test_a_mask_saved_like_its_scan_keeps_the_gaps(tmp_path):
+    band = scene(tmp_path / "in.tif").select(0)
+    imgkit.save(tmp_path / "a.tif", imgkit.threshold(band, 4), like=band)
+    np.testing.assert_array_equal(
+        floats_of(imgkit.open(tmp_path / "a.tif")), np.where(VALUES == 3, np.nan, VALUES > 4)[:, :, :1]
+    )
+
+
+@pytest.mark.parametrize("name", ["a.dat.hdr", "a.hdr"])
+def test_a_new_header_never_takes_over_another_scan(tmp_path, name):
+    write_envi(tmp_path / "a.dat", VALUES)
+    with pytest.raises(imgkit.ImgkitError, match="another name"):
+        imgkit.save(tmp_path / name, VALUES[:3], overwrite=True)
+    np.testing.assert_array_equal(imgkit.open(tmp_path / "a.dat"), VALUES)

@@ -117,3 +117,20 @@ def test_results_print_and_go_to_pandas():
     assert imgkit.histogram(cube).to_pandas()[0].to_dict() == {1: 1, 2: 0, 3: 1}
     assert "&lt;b&gt;x" in stats._repr_html_()
     assert repr(stats).splitlines()[2].split() == ["1", "550", "\\x1b[2J", "0", "-", "-", "-", "-"]
+
+
+@pytest.mark.parametrize("base", [np.int64(2**53), np.int64(2**60), np.uint64(2**63)])
+def test_integers_past_a_doubles_precision(base):
+    values = base + (np.arange(600).reshape(20, 30) // 300 * 2**20).astype(base.dtype)
+    assert imgkit.threshold(values, float(base) + 2**19).sum() == imgkit.threshold(values).sum() == 300
+    assert imgkit.histogram(base + values % 7).counts.sum() == 600
+    assert np.asarray(imgkit.pool(values, 30, "sum")).item() == pytest.approx(sum(values.ravel().tolist()))
+
+
+def test_a_fill_at_the_end_of_the_doubles():
+    values = np.random.default_rng(0).random((50, 50, 5))
+    values[:5, :5] = fill = np.finfo(float).min
+    stats = imgkit.brightness_stats(values)
+    np.testing.assert_allclose([stats.mean[0], stats.std[0]], [fill / 100, -fill * np.sqrt(0.0099)])
+    np.testing.assert_allclose(imgkit.histogram(values).to_dict()["p50"], np.median(values, axis=(0, 1)))
+    assert f"--nodata {fill}" in imgkit.check(values).findings[0].message

@@ -20,3 +20,12 @@ VARIANT = os.environ.get("IMGKIT_CPU") or VARIANTS[-1]
 if VARIANT not in VARIANTS:
     raise ImgkitError(f"IMGKIT_CPU={VARIANT} cannot run here; choose one of {', '.join(VARIANTS)}")
 __path__.insert(0, os.path.join(_FOLDER, VARIANT))
+
+# Idle OpenMP threads spin for milliseconds, which on a busy machine starves those with work. libgomp reads this
+# setting once, as it loads.
+if not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & set(os.environ):
+    os.environ["GOMP_SPINCOUNT"] = "3000"
+    try:
+        from imgkit._core import team as team
+    finally:
+        del os.environ["GOMP_SPINCOUNT"]

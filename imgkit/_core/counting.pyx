@@ -14,7 +14,7 @@ ctypedef fused whole:
     uint16_t
 
 cdef enum:
-    PIECE = 512
+    PIECE = 1024
     BANDS_AT_ONCE = 32  # of interleaved data; their tables share the second-level cache
     PAD = 16 * 17  # keeps equal values of different bands out of one cache set
 
@@ -30,35 +30,56 @@ def table_size(dtype):
 cdef inline Tally survey(const whole* run, Py_ssize_t length, Tally* tally) noexcept nogil:
     """The range of `run` with nodata; `tally` widens to its range without."""
     cdef Py_ssize_t i
-    cdef whole low = run[0], high = run[0], blank = <whole>tally.blank, top, bottom
+    cdef whole low = run[0], high = run[0]
+    cdef uint16_t above = 65535, below = 65535, blank = <uint16_t>tally.blank
     for i in range(length):
         low, high = min(low, run[i]), max(high, run[i])
     cdef Tally own = Tally(low, high, 0)
-    if low == tally.blank or high == tally.blank:
-        top, bottom = high, low
-        low, high = top, bottom
-        for i in range(length):
-            low, high = min(low, top if run[i] == blank else run[i]), max(high, bottom if run[i] == blank else run[i])
-    if low != tally.blank:
-        tally.least, tally.most = min(tally.least, low), max(tally.most, high)
+    cdef int least = low, most = high
+    if low != high and (low == tally.blank or high == tally.blank):
+        for i in range(length):  # the distances from nodata, less one, which puts nodata itself last
+            above, below = min(above, <uint16_t>(run[i] - blank - 1)), min(below, <uint16_t>(blank - run[i] - 1))
+        least += 1 + above if low == tally.blank else 0
+        most -= 1 + below if high == tally.blank else 0
+    if least != tally.blank:
+        tally.least, tally.most = min(tally.least, least), max(tally.most, most)
     return own
 
 
+cdef inline void count_run(const whole* run, Py_ssize_t length, uint32_t* table) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for i in range(length >> 4):
+        fetch_ahead(<const char*>(run + 16 * i + 2 * PIECE), 1, True)
+        for k in range(16):
+            table[run[16 * i + k]] += 1
+    for i in range(length & ~15, length):
+        table[run[i]] += 1
+
+
 cdef void count_plane(const whole* run, Py_ssize_t length, uint32_t* table, Tally* tally) noexcept nogil:
+    """Equal values in a row would each wait for the same counter, so they are counted in bulk."""
     cdef Py_ssize_t i, k, size
     cdef Tally own
+    cdef whole differs
     while length > 0:
         size = min(length, PIECE)
-        fetch_ahead(<const char*>(run + 2 * PIECE), PIECE * sizeof(whole), True)
         own = survey(run, size, tally)
         if own.least == own.most:
             table[own.least] += size
+            fetch_ahead(<const char*>(run + 2 * PIECE), size * sizeof(whole), True)
+        elif own.least <= tally.blank <= own.most:
+            for i in range(size >> 5):
+                differs = run[32 * i] ^ run[32 * i + 31]
+                if not differs:
+                    for k in range(32):
+                        differs |= run[32 * i + k] ^ run[32 * i]
+                if differs:
+                    count_run(run + 32 * i, 32, table)
+                else:
+                    table[run[32 * i]] += 32
+            count_run(run + (size & ~31), size & 31, table)
         else:
-            for i in range(size // 8):
-                for k in range(8):
-                    table[run[8 * i + k]] += 1
-            for i in range(size // 8 * 8, size):
-                table[run[i]] += 1
+            count_run(run, size, table)
         run, length = run + size, length - size
 
 
@@ -128,7 +149,7 @@ cdef void count_line(
     cdef int found[TILE]
     cdef Py_ssize_t i, index
     cdef double place, low = edges[0], high = edges[bins], scale = bins / (high - low)
-    cdef double doubt = 1e-15 * scale * (max(-low, low) + max(-high, high)) + 1e-9
+    cdef double doubt = min(1e-15 * scale * max(-low, high) + 1e-9, 1)
     cdef int lower, upper
     for i in range(length):
         place = (line[i] - low) * scale
@@ -151,6 +172,8 @@ def count_bins(Lines source not None, edges, tables):
     """Count into evenly spaced bins, as numpy.histogram does."""
     cdef Py_ssize_t i, bins = len(edges) - 1
     cdef const double* limits = <double*>data_of(edges, np.float64, 2)
+    if not (np.isfinite(limits[bins] - limits[0]) and (np.diff(edges) > 0).all()):
+        raise ValueError("edges must rise over a finite range")
     cdef int64_t* out = <int64_t*>data_of(tables, np.int64, source.depth * bins)
     memory = bytearray(MAX_GROUP * TILE * 8 + 64)
     cdef void* lines = aligned(memory)

@@ -29,7 +29,7 @@ cdef inline bint is_extreme(float value) noexcept nogil:
     return (not fabsf(value) < <float>1e14) | ((fabsf(value) < <float>1e-12) & (value != 0))
 
 
-cdef inline bint convert(Lines self, const sample* source, item* line, Py_ssize_t length) noexcept nogil:
+cdef inline bint convert_run(Lines self, const sample* source, item* line, Py_ssize_t length) noexcept nogil:
     """Copy a line, and tell whether it may have invalid samples."""
     cdef Py_ssize_t i
     cdef sample blank
@@ -52,6 +52,14 @@ cdef inline bint convert(Lines self, const sample* source, item* line, Py_ssize_
         for i in range(length):
             line[i] = <item>(source[i] ^ bias)
     return (odd | found) != 0
+
+
+cdef inline bint convert(Lines self, const sample* source, item* line, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t whole = length & ~31 if length > 32 else length
+    cdef bint suspect = convert_run(self, source, line, whole)
+    if whole < length:  # an overlapping vector is faster than the last few samples one by one
+        suspect |= convert_run(self, source + length - 32, line + length - 32, 32)
+    return suspect
 
 
 cdef uint8_t count_blanks(const int16_t* line, Py_ssize_t length, int16_t blank) noexcept nogil:
@@ -155,7 +163,7 @@ cdef inline bint load_one(Lines self, const sample* row, item* into, Py_ssize_t 
                           Py_ssize_t band) noexcept nogil:
     x = clamp(x, self.values.columns)
     row = <const sample*>(<const char*>row + x * self.values.column_step + band * self.values.band_step)
-    cdef bint suspect = convert(self, row, into, 1)
+    cdef bint suspect = convert_run(self, row, into, 1)
     if item is not int16_t:
         suspect |= self.hidden.data != NULL and hide(self, into, y, x, 1, band)
     return suspect

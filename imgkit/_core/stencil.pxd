@@ -4,8 +4,8 @@ from imgkit._core.lines cimport Lines, item
 from imgkit._core.view cimport View
 
 cdef enum:
-    LINE_BYTES = 2048  # longer lines crowd the first-level cache; shorter ones stall the prefetcher
-    PITCH = LINE_BYTES // 2 + 32  # items from one line, or running sum, to the next; a constant, to spare registers
+    LONGEST = 2048  # pixels in a line; longer ones crowd the first-level cache, and shorter ones stall the prefetcher
+    PITCH = LONGEST + 32  # items from one line, or running sum, to the next; a constant, to spare registers
     UNROLL = 4  # bands added per trip of the sums to memory
 
 # Lines of `count` bands (UNROLL or 1) around one row; index -1 is the pixel to the left.

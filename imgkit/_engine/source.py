@@ -33,6 +33,10 @@ class Source:
     def window(self) -> Window:
         return Window(0, self.shape[0], 0, self.shape[1])
 
+    @property
+    def may_have_gaps(self) -> bool:
+        return self.dtype.kind == "f" or self.masked or self.nodata is not None
+
     def pixel_bytes(self, depth: int) -> int:
         """The bytes that pass through the cache for one pixel of `depth` bands."""
         return (depth if self.planar else self.shape[2]) * self.dtype.itemsize

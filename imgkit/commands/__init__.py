@@ -91,7 +91,7 @@ def run(
     if command == "palette" and opening.get("bands") is None:
         opening["keep_alpha"] = True
     with using_threads(threads):
-        job = Job(*open_scan(source, **opening), out, overwrite)
+        job = Job(*open_scan(source, **opening), out, overwrite, opening.get("window"))
         inputs = [*job.whole.source.files, *filter(None, map(options.get, SIDE_INPUTS))]
         check_outputs(outputs, inputs, overwrite)
         if on_open:

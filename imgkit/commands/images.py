@@ -65,6 +65,7 @@ def preview(
         raise UsageError("--band takes one band, and --rgb three")
     if layer:
         check_outputs(files_of(job.out), layer.source.files, job.overwrite)
+        layer = layer.select(window=job.window) if layer.shape[:2] == job.whole.shape[:2] else layer
     style, slices = Style(range, percentiles, gamma, colormap), pixel or cube
     save_picture(
         job.out,
@@ -108,7 +109,9 @@ def threshold(job: Job, band: Any = None, level: Any = "otsu") -> None:
 
     cube = job.cube if band is None else job.cube.select(choose_bands(job.cube, band))
     if cube.depth > 1 and extension_of(str(job.out)) in PICTURES:
-        raise UsageError(f"{cube.name}: has {cube.depth} bands, and a picture shows one mask; choose one with --band")
+        raise UsageError(
+            f"{cube.name}: has {cube.depth} bands, and a picture shows one mask; choose one with --band, or write .tif"
+        )
     job.save(lazy_mask(cube, level), "mask")
 
 

@@ -18,6 +18,7 @@ class Job(NamedTuple):
     whole: Cube
     out: str | None  # None: return the text
     overwrite: bool
+    window: Any
 
     def save(self, result: Cube, kind: str, style: Style = Style()) -> None:
         assert self.out is not None
@@ -49,7 +50,8 @@ def choose_bands(cube: Cube, text: Any) -> Any:
         for number in range(first, last + 1) if first <= last else range(first, last - 1, -1):
             if number not in numbers:
                 raise UsageError(
-                    f"{cube.name}: there is no band {number}; choose among bands {min(numbers)} to {max(numbers)}"
+                    f"{cube.name}: band {number} is not among the {cube.depth} in use; choose from {min(numbers)} "
+                    f"to {max(numbers)}"
                 )
             chosen.append(numbers.index(number))
     return chosen

@@ -27,7 +27,9 @@ def read(name: str) -> tuple[Array, Array | None]:
         lines = [(number, line.strip("\n ")) for number, line in enumerate(file, 1) if line.strip('\n\t ,;"')]
     if any("\0" in line for _, line in lines):
         raise ImgkitError(f"{name}: is not UTF-8 text; save it as CSV UTF-8")
-    header, table = _table(name, [(number, line) for number, line in lines if not re.match(r"#(?![\w/]+[!?]|N/A)", line)])
+    header, table = _table(
+        name, [(number, line) for number, line in lines if not re.match(r"#(?![\w/]+[!?]|N/A)", line)]
+    )
     if len(table) <= 2 < table.shape[1] and not (len(table) == 2 and any(header)):  # a spectrum along a row
         header, table = [""] * len(table), table.T
     columns = [(title, column) for title, column in zip(header, table.T, strict=True) if not np.isnan(column).all()]
@@ -73,15 +75,28 @@ def _table(name: str, lines: list[tuple[int, str]]) -> tuple[list[str], Array]:
         return ImgkitError(f"{name}: line {number}: {cell[:40]!r} {cause}; correct or remove it")
 
     delimiter = _delimiter([line for _, line in lines])
-    rows = {number: [cell.strip().replace("\u2212", "-") for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))] for number, line in lines}
+    rows = {
+        number: [
+            cell.strip().replace("\u2212", "-")
+            for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
+        for number, line in lines
+    }
     width = max(map(len, rows.values()), default=0)
     rows = {number: cells + [""] * (width - len(cells)) for number, cells in rows.items()}
-    numeric = [at for at in range(width) if any(_NUMBER.fullmatch(cells[at]) for cells in list(rows.values())[len(rows) // 2 :])]
+    numeric = [
+        at
+        for at in range(width)
+        if any(_NUMBER.fullmatch(cells[at]) for cells in list(rows.values())[len(rows) // 2 :])
+    ]
     if not numeric:
         raise ImgkitError(f"{name}: holds no rows of plain numbers; give one value a line, or wavelength and value")
     rows = {number: [cells[at] for at in numeric] for number, cells in rows.items()}
     start = next(number for number, cells in rows.items() if _STARTS_DATA.fullmatch(cells[0]) or number == max(rows))
-    header = [" ".join(cells[at] for number, cells in list(rows.items()) if start - 3 < number < start).strip() for at in range(len(numeric))]
+    header = [
+        " ".join(cells[at] for number, cells in list(rows.items()) if start - 3 < number < start).strip()
+        for at in range(len(numeric))
+    ]
     rows = {number: cells for number, cells in rows.items() if number >= start}
     cells = [(number, cell) for number, row in rows.items() for cell in row]
     has_comma, has_point = (any(mark in cell for _, cell in cells) for mark in ",.")
@@ -90,5 +105,7 @@ def _table(name: str, lines: list[tuple[int, str]]) -> tuple[list[str], Array]:
             raise refuse(number, cell, "is not a plain number")
         if has_comma and has_point and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell):
             raise refuse(number, cell, "could have a mark for thousands or for decimals")
-    table = [[np.nan if cell.lower() in _MISSING else float(cell.replace(",", ".")) for cell in row] for row in rows.values()]
+    table = [
+        [np.nan if cell.lower() in _MISSING else float(cell.replace(",", ".")) for cell in row] for row in rows.values()
+    ]
     return header, np.array(table)

@@ -52,7 +52,7 @@ def load(folder: str) -> dict[str, Entry]:
                 record = json.load(file)
             version, entries = (
                 int(record["format_version"]),
-                [{"output": entry["output"], **entry} for entry in record["scans"]],
+                [{key: entry[key] for key in ("output", "outputs", "status")} | entry for entry in record["scans"]],
             )
         except (ValueError, KeyError, TypeError):
             raise ImgkitError(f"{path}: is not a record of an imgkit batch; move it, or choose another --out") from None
@@ -63,6 +63,16 @@ def load(folder: str) -> dict[str, Entry]:
             with suppress(ValueError):  # the line that a kill cut short
                 entries.append(json.loads(line))
     return {entry["output"]: entry for entry in entries}
+
+
+def written_in(folder: str) -> set[str]:
+    """The real paths of the outputs of the batches that ran into `folder`."""
+    outputs = ((file, stamp, entry) for entry in load(folder).values() for file, stamp in entry["outputs"].items())
+    return {
+        os.path.realpath(os.path.join(folder, file))
+        for file, stamp, entry in outputs
+        if stamp or entry["status"] == "pending"
+    }
 
 
 class Record:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from imgkit.errors import ImgkitError, UsageError
 from imgkit.io import envi
 from imgkit.io.reading import EXTENSIONS, PathLike, expand, natural_order
+from imgkit.many.record import RECORD, written_in
 
+QA_PICTURES = "qa-pictures"
 # Raw data under these names is a scan even if its header is lost, and then fails by name.
 _FOUND_IN_FOLDERS = (*EXTENSIONS, ".hdr", ".img", ".raw", ".bsq", ".bil", ".bip")
 
@@ -25,11 +28,16 @@ class Scan(NamedTuple):
 def _walk(folder: str, skipped: str) -> Iterator[str]:
     visited = {skipped, os.path.realpath(folder)}
     unreadable: list[OSError] = []
+    results: set[str] = set()  # of earlier runs, in subfolders
     for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
+        if parent != folder and RECORD in names:
+            with suppress(ImgkitError):
+                results |= written_in(parent)
+        names = [name for name in names if not (results and os.path.realpath(os.path.join(parent, name)) in results)]
         real = {
             os.path.realpath(os.path.join(parent, name)): name
             for name in sorted(folders, reverse=True)
-            if not name.startswith(".")
+            if not name.startswith(".") and name != QA_PICTURES
         }
         folders[:] = sorted(name for path, name in real.items() if path not in visited)
         visited.update(real)

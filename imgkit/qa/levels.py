@@ -35,10 +35,8 @@ def undeclared_fill(survey: Survey, limits: Limits) -> Iterator[Finding]:
         in_corner = solid.size and solid[[0, 0, -1, -1], [0, -1, 0, -1]].any() and solid.sum() > 0.6 * filled.sum()
         if (apart and (value in _USUAL_FILLS or abs(value) > 1e30 or solid.any())) or (value == low == 0 and in_corner):
             rows, columns = grid.rows[filled.any(axis=1)][[0, -1]], grid.columns[filled.any(axis=0)][[0, -1]]
-            share, text = (
-                100 * filled.mean(),
-                np.format_float_positional(value, trim="-") if abs(value) < 1e9 else str(value),
-            )
+            stored = survey.stats.min[varied].min() if value == low else survey.stats.max[varied].max()
+            share, text = 100 * filled.mean(), repr(float(stored if abs(value) > 1e30 else value)).removesuffix(".0")
             survey.hide(value)
             yield Finding(
                 "undeclared-fill", "warn",

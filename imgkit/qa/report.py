@@ -17,7 +17,7 @@ from imgkit.errors import UsageError
 from imgkit.io.atomic import check_outputs, write_text
 from imgkit.io.reading import PathLike
 from imgkit.many.record import make_folder, sweep
-from imgkit.many.scans import find_scans
+from imgkit.many.scans import QA_PICTURES, find_scans
 from imgkit.many.workers import Order, Outcome, attempt, run_jobs
 from imgkit.qa import charts, geometry, levels
 from imgkit.qa import limits as limit_tables
@@ -27,7 +27,6 @@ from imgkit.qa.findings import VERDICTS
 from imgkit.qa.outliers import mark_outliers
 
 FORMAT_VERSION = 1
-PICTURES = "qa-pictures"
 Entry = dict[str, Any]
 
 
@@ -48,7 +47,7 @@ class _Job(NamedTuple):
     def run(self, threads: int | None) -> Entry:
         cube = commands.open_scan(self.files, **self.opening)[0]
         limits, sensor = limit_tables.for_scan(self.limits, cube)
-        prefix = f"{PICTURES}/{hashlib.sha256(os.fsencode(os.path.abspath(self.files[0]))).hexdigest()[:16]}"
+        prefix = f"{QA_PICTURES}/{hashlib.sha256(os.fsencode(os.path.abspath(self.files[0]))).hexdigest()[:16]}"
         with using_threads(threads), np.errstate(all="ignore"):
             assessment, survey = assess(cube, limits)
             write_figures(survey, assessment.findings, os.path.join(self.out, prefix))
@@ -140,14 +139,9 @@ def write_report(
     out, table = os.fspath(out), limit_tables.load(limits)
     paths, pictures = (
         [os.path.join(out, name) for name in ("report.json", "report.csv", "index.html")],
-        os.path.join(out, PICTURES),
+        os.path.join(out, QA_PICTURES),
     )
-    earlier = (
-        {os.path.realpath(os.path.join(pictures, name)) for name in os.listdir(pictures)}
-        if os.path.isdir(pictures)
-        else set()
-    )
-    found = find_scans(inputs, out, group, earlier)
+    found = find_scans(inputs, out, group)
     make_folder(out)
     check_outputs(paths, (), overwrite)
     make_folder(pictures)
@@ -193,5 +187,8 @@ def summary(scans: Sequence[Entry], out: str) -> str:
         for scan in scans
         if scan["findings"]
     ]
+    stems = Counter(scan["path"].rpartition("_")[0] for scan in scans if scan.get("depth") == 1)
+    if any(stem and count > 2 for stem, count in stems.items()):
+        lines.append("Some one-band files differ only in a suffix; to check them as one scan, pass --group '_*.tif'")
     totals = ", ".join(f"{sum(scan['verdict'] == verdict for scan in scans)} {verdict}" for verdict in VERDICTS)
     return "\n".join([*lines, f"{totals}; see {os.path.join(out, 'index.html')}", ""])

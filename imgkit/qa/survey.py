@@ -12,6 +12,7 @@ from imgkit.stats import brightness_stats, gather_stats
 
 THUMBNAIL = 320
 PROBES = 32
+LARGEST = np.finfo(np.float32).max
 
 
 def _evenly(length: int, count: int) -> Array:
@@ -42,7 +43,7 @@ class Grid:
         part = Block(
             pick(block.values), block.picks, block.nodata, None if block.hidden is None else pick(block.hidden)
         )
-        self.planes[:, down, across] = part.floats().transpose(2, 0, 1)
+        self.planes[:, down, across] = part.floats().transpose(2, 0, 1).clip(-LARGEST, LARGEST)
 
 
 class Survey:
