@@ -23,7 +23,11 @@ VARIANTS = {
 FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-Wno-unused-function", "-Wno-uninitialized"]
 if "-g" not in os.environ.get("CFLAGS", "").split():
     FLAGS.append("-g0")
-GCC_FLAGS = ["-Wno-maybe-uninitialized", "--param=vect-max-version-for-alias-checks=64"]
+GCC_FLAGS = [
+    "--param=vect-max-version-for-alias-checks=64",
+    "-fno-tree-loop-distribute-patterns",  # or short copies become `rep movs`, at a third of the speed
+    "-Wno-maybe-uninitialized",
+]
 OPENMP_FLAGS = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
 # Kernels specialize by passing constants to inline functions, which only works if those are inlined.
 MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]

@@ -14,7 +14,7 @@ from imgkit.cube import Cube
 GROWTH = 1.3
 OVERSHOOT = 1.8  # Lloyd's steps fall short; going further converges in about half as many
 _ROW = 1024
-_GOLDEN = (5**0.5 - 1) / 2
+_GOLDEN = 40503  # the golden ratio, in 16 bits
 
 
 def spread_over(total: int, count: int) -> Array:
@@ -22,7 +22,7 @@ def spread_over(total: int, count: int) -> Array:
     if total <= count:
         return np.arange(total)
     steps, starts = np.arange(count), np.arange(count + 1) * total // count
-    return starts[:-1] + (steps * _GOLDEN % 1 * np.diff(starts)).astype(np.intp)
+    return starts[:-1] + ((steps * _GOLDEN & 0xFFFF) * np.diff(starts) >> 16)
 
 
 def float_lines(block: Block) -> Lines:
@@ -32,7 +32,8 @@ def float_lines(block: Block) -> Lines:
 
 def sample_of(cube: Cube, count: int) -> Array:
     """float32 (pixels, bands) with NaN for invalid samples; no pixel is wholly invalid."""
-    places = spread_over(cube.width * cube.height, count)
+    total = cube.width * cube.height
+    places = spread_over(total, total if total < 1.5 * count else count)
     rows, columns = np.divmod(places, cube.width)
     sample = np.empty((cube.depth, len(places)), np.float32).T
 
@@ -44,12 +45,12 @@ def sample_of(cube: Cube, count: int) -> Array:
             block.values[at], block.picks, block.nodata, None if block.hidden is None else block.hidden[at]
         ).floats()[0]
 
-    if len(places) == cube.width * cube.height:
+    if len(places) == total:
         sample = cube.source.read(cube.source.window, np.arange(cube.depth)).floats().reshape(-1, cube.depth)
     else:
         list(each_block(cube.source, pick, by_rows=True))
     valid = ~np.isnan(sample.T).all(axis=0) if np.isnan(sample).any() else slice(None)
-    if len(places) < cube.width * cube.height and len(sample[valid]) < count // 64:  # mostly nodata: take what there is
+    if len(places) < total and len(sample[valid]) < count // 64:  # mostly nodata: take what there is
         return np.concatenate(
             list(each_block(cube.source, lambda block, _: _valid_pixels(block, count // 64), by_rows=True))
         )
@@ -138,7 +139,7 @@ def fit(pixels: Array, count: int) -> Array:
     """`count` centers (count, bands) for `pixels` (pixels, bands): rough work on few pixels, the last on all."""
     scale = 2.0 ** np.frexp(np.fmax(np.nanmax(pixels), -np.nanmin(pixels)))[1]  # squares stay within float32
     points = Points(pixels[:, None] / np.float32(min(scale, 2.0**127)))
-    few = points.thinned(max(16384, 64 * count))
+    few = points.thinned(max(8192, 48 * count))
     centers = few.grow(few.mean(), count)
-    centers = points.thinned(max(32768, 256 * count)).refine(centers, 12)
-    return points.refine(centers, 4)[0] * np.float32(min(scale, 2.0**127))
+    centers = points.thinned(max(16384, 160 * count)).refine(centers, 10)
+    return points.refine(centers, 3)[0] * np.float32(min(scale, 2.0**127))

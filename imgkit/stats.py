@@ -42,7 +42,10 @@ class BrightnessStats(BandTable):
         seen = self.count > 0
         if not seen.any():
             return {"count": 0, **dict.fromkeys(("min", "max", "mean", "std"), np.nan)}
-        count, unit = self.count[seen], 2.0 ** (np.frexp(np.fmax(-self.min[seen], self.max[seen]).astype(float).max())[1] - 1)
+        count, unit = (
+            self.count[seen],
+            2.0 ** (np.frexp(np.fmax(-self.min[seen], self.max[seen]).astype(float).max())[1] - 1),
+        )
         means, stds = self.mean[seen] / unit, self.std[seen] / unit  # so that no square overflows
         mean = np.average(means, weights=count)
         mean, std = unit * mean, unit * np.sqrt(np.average(stds**2 + (means - mean) ** 2, weights=count))

@@ -17,7 +17,7 @@ cdef enum:
 cdef enum:
     MAX_GROUP = 8
     TILE = 512  # the most pixels in a float line, unless the kernel says otherwise
-    HELD_BYTES = 100_000  # what may stay in the second-level cache
+    HELD_BYTES = 300_000  # what may stay in the second-level cache
 
 cdef struct Request:
     Py_ssize_t y, x, length

@@ -93,10 +93,12 @@ cdef inline void split(const sample* pixels, sample* planes, Py_ssize_t length, 
             planes[band * PIECE + i] = pixels[i * depth + band]
 
 
-cdef void split_pixels(const sample* pixels, Py_ssize_t step, sample* planes, Py_ssize_t length) noexcept nogil:
+cdef void split_pixels(
+    const sample* pixels, Py_ssize_t step, sample* planes, Py_ssize_t length, const sample* upcoming
+) noexcept nogil:
     """Give a plane to each of the first MAX_GROUP samples of pixels that lie `step` samples apart."""
     cdef sample packed[PIECE * MAX_GROUP]
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, k
     # Compilers turn constant depths into vector shuffles.
     if step == 2:
         split(pixels, planes, length, 2)
@@ -106,7 +108,12 @@ cdef void split_pixels(const sample* pixels, Py_ssize_t step, sample* planes, Py
         split(pixels, planes, length, 4)
     else:
         if step != MAX_GROUP:
-            for i in range(length):
+            for i in range(length >> 3):
+                # A little at a time, which overlaps with the copying.
+                fetch_ahead(<const char*>(upcoming + 8 * i * MAX_GROUP), 8 * MAX_GROUP * sizeof(sample), False)
+                for k in range(8):
+                    memcpy(packed + (8 * i + k) * MAX_GROUP, pixels + (8 * i + k) * step, MAX_GROUP * sizeof(sample))
+            for i in range(length & ~7, length):
                 memcpy(packed + i * MAX_GROUP, pixels + i * step, MAX_GROUP * sizeof(sample))
             pixels = packed
         split(pixels, planes, length, MAX_GROUP)
@@ -123,6 +130,7 @@ cdef void load_scattered(
     cdef Py_ssize_t first, last, band, i, size, safe, done = 0
     cdef const sample* pixels
     cdef sample* plane
+    cdef const sample* below = <const sample*>(<const char*>row + self.values.row_step)  # each group fetches its share
     while done < length:
         size, first = min(length - done, PIECE), 0
         while first < count:
@@ -133,7 +141,7 @@ cdef void load_scattered(
                 safe = size  # splitting reads whole groups, so the array's last pixels go one by one
                 while safe and <const char*>(pixels + (safe - 1) * step + MAX_GROUP) > self.end:
                     safe -= 1
-                split_pixels(pixels, step, &planes[0], safe)
+                split_pixels(pixels, step, &planes[0], safe, below + done * step + picks[first] * size)
             for band in range(first, last):
                 plane = &planes[(picks[band] - picks[first]) * PIECE]
                 if step == 0:
@@ -208,8 +216,8 @@ cdef void load_from(
     if contiguous:
         for band in range(request.count):
             fetch_ahead(inside + picks[band] * values.band_step + 2 * values.row_step, share, True)
-    elif self.interleaved and values.column_step == values.bands * values.band_step:
-        fetch_ahead(inside + values.row_step + picks[0] * share, request.count * share, False)
+    elif self.interleaved and values.column_step <= MAX_GROUP * <Py_ssize_t>sizeof(sample):
+        fetch_ahead(inside + values.row_step, (stop - start) * values.column_step, False)
 
 
 cdef inline void load_as(Lines self, const Request* request, item* lines, uint8_t* states) noexcept nogil:

@@ -17,6 +17,9 @@ SMALLEST_STRIP_BYTES = 256 << 10
 LARGEST_STRIP_BYTES = 16 << 20
 WAVE = 32  # strips a thread between two reports of progress
 
+# Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages for every strip.
+np.empty(24 << 20, np.uint8)
+
 # Called with the share of the current pass that is done.
 progress: ContextVar[Callable[[float], None] | None] = ContextVar("progress", default=None)
 
