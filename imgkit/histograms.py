@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 import threading
 from typing import Any
@@ -124,7 +125,7 @@ def even_edges(bins: int, limits: tuple[float, float] | None, span: tuple[float,
     if not np.isfinite(high - low):
         raise ImgkitError(f"values from {low:g} to {high:g} are too far apart for bins; declare the fill as nodata")
     # Widened where the bins would be narrower than doubles can tell apart.
-    least = max(8 * bins * np.spacing(max(-low, high)), 1e-290, float(low == high))
+    least = max(8 * bins * math.ulp(max(-low, high)), 1e-290, float(low == high))
     spare = max(least - (high - low), 0) / 2
     return np.linspace(low - spare, high + spare, bins + 1)
 

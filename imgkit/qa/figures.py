@@ -35,7 +35,8 @@ def _marked(survey: Survey, findings: Sequence[Finding]) -> Picture:
             pixels[rows, columns[0] : columns[1] + 1] = pixels[rows[0] : rows[1] + 1, columns] = ORANGE
         else:
             for lines, at in ((pixels, rows), (pixels.T, columns)):
-                lines[np.ix_(at, np.arange(lines.shape[1]) % 12 < 8)] = RED
+                wide = np.clip(np.concatenate([at - 1, at]), 0, None)  # a thinner line can vanish in scaling
+                lines[np.ix_(wide, np.arange(lines.shape[1]) % 12 < 8)] = RED
     return Picture.of(pixels)
 
 

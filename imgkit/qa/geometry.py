@@ -67,8 +67,8 @@ def _shifts(spectra: Array, reference: Array) -> tuple[Array, Array]:
     for axis, step in enumerate(np.eye(2, dtype=int)):
         back, ahead = (surfaces[bands, *((peaks + sign * step) % size).T] for sign in (-1, 1))
         shifts[:, axis] += (ahead - back) / (2 * (2 * top - back - ahead) + 1e-30)
-    # A peak far from zero has to stand out from the match at zero, too.
-    rival = np.where(abs(shifts).max(axis=1) > 1.5, np.maximum(surfaces[:, 0, 0], 0), 0)
+    # A peak away from zero has to stand out from the match at zero, too.
+    rival = np.where(abs(shifts).max(axis=1) > 0.5, np.maximum(surfaces[:, 0, 0], 0), 0)
     return shifts, (top - rival) / (surfaces.std(axis=(1, 2)) + 1e-30)
 
 
