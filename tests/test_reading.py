@@ -104,9 +104,8 @@ def test_arrays_are_not_copied():
     assert np.shares_memory(np.asarray(cube.select(slice(2), (slice(1, 4), slice(None)))), array)
 
 
-def test_labelled_and_lazy_arrays(tmp_path, tiny_strips):
+def test_labelled_and_lazy_arrays(tiny_strips):
     import dask.array
-    import h5py
     import xarray
     import zarr
 
@@ -116,14 +115,14 @@ def test_labelled_and_lazy_arrays(tmp_path, tiny_strips):
     labelled = xarray.DataArray(values.T, coords, ("wavelength", "x", "y"), attrs={"_FillValue": values[0, 0, 0]})
     assert imgkit.Cube(labelled).wavelengths.tolist() == [400, 500, 600]
     tiny_strips()
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        lazy = [
-            dask.array.from_array(values, 7),
-            zarr.array(values, chunks=(8, 16, 2)),
-            file.create_dataset("a", data=values),
-        ]
-        for cube in [labelled, labelled.chunk(9), *(imgkit.Cube(each, nodata=values[0, 0, 0]) for each in lazy)]:
-            np.testing.assert_allclose(imgkit.edge_map(cube), expected, rtol=1e-4)
+    lazy = [dask.array.from_array(values, 7), zarr.array(values, chunks=(8, 16, 2))]
+    for cube in [labelled, labelled.chunk(9), *(imgkit.Cube(each, nodata=values[0, 0, 0]) for each in lazy)]:
+        np.testing.assert_allclose(imgkit.edge_map(cube), expected, rtol=1e-4)
+
+
+def test_hdf5_datasets(tmp_path):
+    with pytest.importorskip("h5py").File(tmp_path / "a.h5", "w") as file:
+        np.testing.assert_array_equal(imgkit.Cube(file.create_dataset("a", data=VALUES.T), "bxy"), VALUES)
 
 
 @pytest.mark.parametrize(

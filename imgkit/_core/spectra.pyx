@@ -65,7 +65,8 @@ cdef inline void add_bands(
             pivot_a, pivot_b = sums[A_PIVOT + i], sums[B_PIVOT + i]
         for band in range(count):
             at = band * PITCH + i
-            a, b, d = <real>line_a[at], <real>line_b[at], <real>(line_a[at] - line_b[at])
+            a, b = <real>line_a[at], <real>line_b[at]
+            d = <real>(line_a[at] - line_b[at]) if item is int16_t else a - b
             if pivots == SEEK_PIVOTS and (gaps or band == 0):
                 pivot_a, pivot_b = a if used == 0 else pivot_a, b if used == 0 else pivot_b
             if pivots != NO_PIVOTS:
@@ -131,7 +132,7 @@ cdef class Comparison(Stencil):
     def __init__(self, Lines source, Measure measure, Pairing pairing, bint wide):
         self.measure, self.pairing, self.halo = measure, pairing, pairing != TWO_CUBES
         self.sum_size = 8 if wide or measure != DISTANCE else 4
-        self.line_size = 2 if source.narrow and self.sum_size == 4 else self.sum_size
+        self.line_size = 8 if wide else 2 if source.narrow and measure == DISTANCE else 4
         self.planar_group = 1 if measure == DISTANCE else UNROLL
         self.pivoted = source.itemsize > 2 or source.depth > 1024 or pairing == TWO_CUBES
         self.pair_count = 2 if pairing == CROSS else 4 if pairing == SQUARE else 1
@@ -160,18 +161,12 @@ cdef class Comparison(Stencil):
                 pair = Pair(right, down, here, corner, here)
             if self.line_size == 2:
                 add_group(group, &pair, <const int16_t*>pair.a, <float*>sums, DISTANCE, NO_PIVOTS)
-            elif self.line_size == 4:
+            elif self.sum_size == 4:
                 add_group(group, &pair, <const float*>pair.a, <float*>sums, DISTANCE, NO_PIVOTS)
-            elif self.measure == DISTANCE:
-                add_group(group, &pair, <const double*>pair.a, <double*>sums, DISTANCE, NO_PIVOTS)
-            elif self.measure == ANGLE:
-                add_group(group, &pair, <const double*>pair.a, <double*>sums, ANGLE, NO_PIVOTS)
-            elif not self.pivoted:
-                add_group(group, &pair, <const double*>pair.a, <double*>sums, PEARSON, NO_PIVOTS)
-            elif target.clean_bands:
-                add_group(group, &pair, <const double*>pair.a, <double*>sums, PEARSON, KNOWN_PIVOTS)
+            elif self.line_size == 4:
+                add_doubles(self, group, &pair, <const float*>pair.a, <double*>sums, target)
             else:
-                add_group(group, &pair, <const double*>pair.a, <double*>sums, PEARSON, SEEK_PIVOTS)
+                add_doubles(self, group, &pair, <const double*>pair.a, <double*>sums, target)
             sums = <char*>sums + self.pair_bytes
 
     cdef void finish(self, const void* sums, const Target* target) noexcept nogil:
@@ -192,6 +187,21 @@ cdef class Comparison(Stencil):
             elif index:
                 for i in range(length):
                     combined[i] = min(out[i], line[i])
+
+
+cdef void add_doubles(
+    Comparison self, const Group* group, const Pair* pair, const real* a, double* sums, const Target* target
+) noexcept nogil:
+    if self.measure == DISTANCE:
+        add_group(group, pair, a, sums, DISTANCE, NO_PIVOTS)
+    elif self.measure == ANGLE:
+        add_group(group, pair, a, sums, ANGLE, NO_PIVOTS)
+    elif not self.pivoted:
+        add_group(group, pair, a, sums, PEARSON, NO_PIVOTS)
+    elif target.clean_bands:
+        add_group(group, pair, a, sums, PEARSON, KNOWN_PIVOTS)
+    else:
+        add_group(group, pair, a, sums, PEARSON, SEEK_PIVOTS)
 
 
 cdef void measure_pair(Comparison self, const real* sums, const Target* target, float* out) noexcept nogil:

@@ -123,7 +123,7 @@ cdef class Stencil:
         plan.bands = source.depth if together else plan.group
         plan.one_pass = plan.bands == source.depth
         plan.rows = view.rows if plan.one_pass else PLANAR_ROWS
-        cdef Py_ssize_t longest = LONGEST * 2 // (plan.itemsize * min(plan.group, 2))
+        cdef Py_ssize_t longest = LONGEST * 2 // ((8 if self.sum_size == 8 else plan.itemsize) * min(plan.group, 2))
         plan.tile = tile_for(source, view.columns, longest, 3 * plan.itemsize)
         plan.abreast, plan.sum_bytes = PITCH // (plan.tile + LEAD), self.sum_count * PITCH * self.sum_size
         cdef Py_ssize_t lines = 3 * round_up(plan.bands, MAX_GROUP * plan.abreast) // plan.abreast
