@@ -176,9 +176,9 @@ def run(arguments: list[str]) -> int:
                 return build().main(["--help"], "imgkit", standalone_mode=False) or WRONG_USAGE
             return build().main(arguments, "imgkit", standalone_mode=False) or 0
     except click.UsageError as error:
-        if "extra argument" in error.message:
-            error.message += ". Quote a pattern of per-band files, or use `imgkit batch` for many scans."
-        _say(f"error: {error.format_message()} See `{error.ctx.command_path if error.ctx else 'imgkit'} --help`.")
+        hint = ". Quote a pattern of per-band files, or use `imgkit batch` for many scans."
+        message = error.format_message() + hint * ("extra argument" in error.message)
+        _say(f"error: {message} See `{error.ctx.command_path if error.ctx else 'imgkit'} --help`.")
         return WRONG_USAGE
     except (click.Abort, KeyboardInterrupt):
         _say("interrupted")
