@@ -27,6 +27,7 @@ lint: $(VENV)/.with-lint
 asan: build $(VENV)/.with-test
 	rm -rf build/asan && mkdir -p build/asan
 	cp -r imgkit tests data scripts setup.py pyproject.toml README.md build/asan
+	rm -f build/asan/imgkit/_core/*/*.so
 	cd build/asan && CFLAGS="-fsanitize=address -g" LDFLAGS=-fsanitize=address \
 	    $(abspath $(BIN))/python setup.py -q build_ext --inplace
 	cd build/asan && LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \

@@ -45,7 +45,7 @@ class BuildVariants(build_ext):
             source.write_text(program)
             try:
                 objects = self.compiler.compile([str(source)], folder, extra_postargs=compile_flags)
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=list(link_flags))
+                self.compiler.link_shared_object(objects, "probe.so", folder, extra_postargs=list(link_flags))
             except (CompileError, LinkError):
                 return False
         return True
@@ -62,7 +62,7 @@ class BuildVariants(build_ext):
     def build_extensions(self):
         openmp, link = self.openmp_flags()
         tuning = GCC_FLAGS if self.accepts(["-Werror", *GCC_FLAGS]) else []
-        usable = [name for name, flags in VARIANTS.items() if self.accepts(flags)]
+        usable = [name for name, flags in VARIANTS.items() if not flags or self.accepts(flags)]
         self.extensions = [each for each in self.extensions if variant_of(each) in usable]
         for extension in self.extensions:
             extension.extra_compile_args = [*FLAGS, *tuning, *openmp, *VARIANTS[variant_of(extension)]]

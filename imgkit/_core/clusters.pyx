@@ -78,6 +78,8 @@ cdef void find_nearest(
                 add_distances(search, band, 1, centers, index, sums, best, nearest, True, False, False)
             add_distances(search, 0, 0, centers, index, sums, best, nearest, False, False, True)
         index += CENTERS
+    for i in range(search.length):  # a repeat of the last center can win by rounding
+        nearest[i] = min(nearest[i], <int32_t>(count - 1))
 
 
 cdef void keep_better(
