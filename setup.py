@@ -25,6 +25,7 @@ if "-g" not in os.environ.get("CFLAGS", "").split():
     FLAGS.append("-g0")
 GCC_FLAGS = [
     "--param=vect-max-version-for-alias-checks=64",
+    "--param=max-completely-peeled-insns=1000",  # loops over a few bands must unroll for the outer one to vectorize
     "-fno-tree-loop-distribute-patterns",  # or short copies become `rep movs`, at a third of the speed
     "-Wno-maybe-uninitialized",
 ]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from imgkit._core.spectra import Comparison, Measure, Pairing
-from imgkit._engine.block import Array
+from imgkit._engine.block import Array, Block
 from imgkit._engine.derived import Patch
 from imgkit._engine.threads import using_threads
 from imgkit._operator import map_of, plane_of
 from imgkit.cube import Cube
-from imgkit.edges import against, comparison_map, require_spectra
+from imgkit.edges import comparison_map, require_spectra
 from imgkit.errors import ImgkitError, UsageError
 from imgkit.io.reading import as_cube, stack_cubes
 
@@ -26,12 +26,25 @@ def _spectrum_or_cube(data: Any) -> Array | Cube:
     return as_cube(data)
 
 
+def _correlate(a: Block, b: Block, out: Array) -> None:
+    first, second = a.lines(), b.lines()
+    Comparison(first, Measure.PEARSON, Pairing.TWO_CUBES, first.wide or second.wide).run(0, 0, out, second)
+
+
 def _with_spectrum(cube: Cube, spectrum: Array) -> Cube:
     if len(spectrum) != cube.depth:
         raise UsageError(f"{cube.name}: has {cube.depth} bands, but the spectrum has {len(spectrum)} values")
     good = cube.spectral()
     require_spectra(good)
-    return against(good, spectrum if cube.metadata.used is None else spectrum[cube.metadata.used], Measure.PEARSON)
+    spectrum = spectrum if cube.metadata.used is None else spectrum[cube.metadata.used]
+    with np.errstate(over="ignore"):
+        if np.array_equal(narrow := spectrum.astype(np.float32), spectrum, equal_nan=True):
+            spectrum = narrow
+
+    def kernel(patch: Patch) -> None:
+        _correlate(patch.block, Block.of(np.broadcast_to(spectrum, (*patch.out.shape[:2], good.depth))), patch.out)
+
+    return map_of(good, kernel, transposable=True)
 
 
 def _with_cube(a: Cube, b: Cube) -> Cube:
@@ -48,8 +61,7 @@ def _with_cube(a: Cube, b: Cube) -> Cube:
     def kernel(patch: Patch) -> None:
         first, picks = patch.block, patch.block.picks
         second = first._replace(picks=picks[a.depth :]) if together else b.source.read(patch.window, bands)
-        first = first._replace(picks=picks[: a.depth])
-        Comparison(first.lines(), Measure.PEARSON, Pairing.TWO_CUBES, True).run(0, 0, patch.out, second.lines())
+        _correlate(first._replace(picks=picks[: a.depth]), second, patch.out)
 
     return map_of(stack_cubes([a, b], a.name) if together else a, kernel)
 

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgkit._core.gradients import Gradients, Kind
-from imgkit._core.lines import Lines
+from imgkit._core.neighbors import Neighbors
 from imgkit._core.spectra import Comparison, Measure, Pairing
-from imgkit._core.stencil import Stencil
-from imgkit._engine.block import Array, Block
+from imgkit._engine.block import Array
 from imgkit._engine.derived import Patch, Reach
 from imgkit._engine.threads import using_threads
 from imgkit._operator import map_of, plane_of, run_precisely
@@ -32,35 +31,27 @@ class Derivative(NamedTuple):
     xy: Array
 
 
-def stencil_map(cube: Cube, make: Callable[[Lines, bool], Stencil], depth: int = 1, transposable: bool = True) -> Cube:
-    """On column-major data a `transposable` stencil's x and y planes trade places."""
+def gradient_map(cube: Cube, kind: Kind, depth: int = 1, transposable: bool = True) -> Cube:
+    """On column-major data the x and y planes of a `transposable` map trade places."""
+    halo = int(kind != Kind.LENGTH)
 
     def kernel(patch: Patch) -> None:
-        run_precisely(
-            patch, Reach.halo(1), lambda lines, out, wide: make(lines, wide).run(patch.top + 1, patch.left + 1, out)
-        )
+        top, left = patch.top + halo, patch.left + halo
+        run_precisely(patch, Reach.halo(halo), lambda lines, out, wide: Gradients(lines, kind, wide).run(top, left, out))
 
-    return map_of(cube, kernel, depth, halo=1, transposable=transposable)
-
-
-def gradient_map(cube: Cube, kind: Kind, depth: int = 1, transposable: bool = True) -> Cube:
-    return stencil_map(cube, lambda lines, wide: Gradients(lines, kind, wide), depth, transposable)
+    return map_of(cube, kernel, depth, halo, transposable=transposable)
 
 
 def comparison_map(cube: Cube, measure: Measure, depth: int = 1, pairing: Pairing = Pairing.CROSS) -> Cube:
     if measure == Measure.PEARSON:
         require_spectra(cube)
-    return stencil_map(cube, lambda lines, wide: Comparison(lines, measure, pairing, wide), depth)
-
-
-def against(cube: Cube, spectrum: Array, measure: Measure) -> Cube:
-    """Each pixel compared with one spectrum."""
 
     def kernel(patch: Patch) -> None:
-        other = Block.of(np.broadcast_to(spectrum, (*patch.out.shape[:2], cube.depth))).lines()
-        Comparison(patch.block.lines(), measure, Pairing.TWO_CUBES, True).run(0, 0, patch.out, other)
+        lines, top, left = patch.block.lines(), patch.top + 1, patch.left + 1
+        for span in Neighbors(lines, measure, pairing, lines.wide).run(top, left, patch.out):
+            Comparison(lines, measure, pairing, lines.wide).run(top, left + span.start, patch.out[:, span])
 
-    return map_of(cube, kernel, transposable=True)
+    return map_of(cube, kernel, depth, halo=1, transposable=True)
 
 
 def require_spectra(cube: Cube) -> None:
@@ -74,7 +65,7 @@ def require_spectra(cube: Cube) -> None:
 METHODS: dict[str, Callable[[Cube], Cube]] = {
     "material": lambda cube: smoothed(gradient_map(cube, Kind.MATERIAL), np.array([0.25, 0.5, 0.25])),
     "sobel": lambda cube: gradient_map(cube, Kind.MAGNITUDE),
-    "signature": lambda cube: comparison_map(cube, Measure.DISTANCE),
+    "signature": lambda cube: gradient_map(cube, Kind.SIGNATURE),
     "angle": lambda cube: comparison_map(cube, Measure.ANGLE),
     "pearson": lambda cube: comparison_map(cube, Measure.PEARSON),
 }
@@ -131,9 +122,9 @@ def sobel(cube: Any, threads: int | None = None) -> Gradient:
     return Gradient(*(halves[::-1] if cube.source.column_major else halves))
 
 
-def _derivative(cube: Cube, measure: Measure, threads: int | None) -> Derivative:
-    first, second, larger = np.moveaxis(comparison_map(cube.spectral(), measure, 3).read(threads=threads), 2, 0)
-    return Derivative(second, first, larger) if cube.source.column_major else Derivative(first, second, larger)
+def _derivative(planes: Cube, threads: int | None) -> Derivative:
+    first, second, larger = np.moveaxis(planes.read(threads=threads), 2, 0)
+    return Derivative(second, first, larger) if planes.source.column_major else Derivative(first, second, larger)
 
 
 def signature_derivative(cube: Any, normalize: bool = False, threads: int | None = None) -> Derivative:
@@ -151,7 +142,9 @@ def signature_derivative(cube: Any, normalize: bool = False, threads: int | None
     x, y, xy : float32 arrays (rows, columns)
         ``xy`` is the larger of the two.
     """
-    return _derivative(as_cube(cube), Measure.ANGLE if normalize else Measure.DISTANCE, threads)
+    cube = as_cube(cube).spectral()
+    planes = comparison_map(cube, Measure.ANGLE, 3) if normalize else gradient_map(cube, Kind.SIGNATURE, 3)
+    return _derivative(planes, threads)
 
 
 def pearson_derivative(cube: Any, threads: int | None = None) -> Derivative:
@@ -170,7 +163,7 @@ def pearson_derivative(cube: Any, threads: int | None = None) -> Derivative:
     x, y, xy : float32 arrays (rows, columns)
         From 0 to 2; ``xy`` is the larger of the two.
     """
-    return _derivative(as_cube(cube), Measure.PEARSON, threads)
+    return _derivative(comparison_map(as_cube(cube).spectral(), Measure.PEARSON, 3), threads)
 
 
 def signature_length(cube: Any, threads: int | None = None) -> Array:
@@ -185,6 +178,5 @@ def signature_length(cube: Any, threads: int | None = None) -> Array:
     -------
     float32 array (rows, columns)
     """
-    cube = as_cube(cube).spectral()
     with using_threads(threads):
-        return plane_of(against(cube, np.zeros(cube.depth), Measure.DISTANCE))
+        return plane_of(gradient_map(as_cube(cube).spectral(), Kind.LENGTH))

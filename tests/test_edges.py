@@ -47,6 +47,43 @@ def test_many_bands_at_full_range_and_nearly_flat(layout, depth):
             close(imgkit.edge_map(arranged(values, layout), method), expected(values.astype(float)))
 
 
+@pytest.mark.parametrize("limit", [8191, 10922, 23170, 32767])
+@pytest.mark.parametrize(("dtype", "low"), [("int16", 0), ("int16", -32768), ("uint16", 0), ("uint16", 30000)])
+def test_ranges_on_either_side_of_16_bit_arithmetic(limit, dtype, low):
+    steps = noise((40, 70, 5), high=3).astype(int) - 1
+    steps[20:] = steps[20:, :, :1]
+    steps[20:, :, 4] = 0
+    for span in (limit, limit + 1):
+        if low + span <= np.iinfo(dtype).max:
+            values = (low + steps * span).astype(dtype)
+            for method, expected in reference.MAPS.items():
+                close(imgkit.edge_map(arranged(values, "byx"), method), expected(values.astype(float)))
+
+
+@pytest.mark.parametrize("gaps", ["none", "pixels", "stray samples", "a band"])
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+@pytest.mark.parametrize(("depth", "layout"), [(6, "byx"), (13, "ybx"), (32, "yxb"), (83, "yxb"), (70, "picked")])
+def test_collars_and_holes_in_wide_cubes(gaps, dtype, depth, layout):
+    values = noise((5, 1100 if depth < 32 else 150, depth), dtype)
+    if gaps != "none":
+        values[:, :37] = values[1:4, -3:] = values[4, 100] = 0
+    if gaps == "stray samples":
+        values[2, 70, 1] = values[2, 71, 0] = values[2, 72, 2:] = 0
+    values[:, :, -1] *= gaps != "a band"
+    cube, floats = arranged(values, layout, nodata=0), np.where(values, values.astype(float), np.nan)
+    for method, expected in reference.MAPS.items():
+        close(imgkit.edge_map(cube, method), expected(floats))
+    close(imgkit.neighborhood_correlation(cube), reference.neighborhood(floats))
+    close(imgkit.signature_length(cube), reference.where_any(values > 0, np.linalg.norm(values.astype(float), axis=2)))
+
+
+def test_as_many_gaps_in_each_band_but_at_other_pixels():
+    values = noise((3, 9, 4))
+    values[1, [1, 3, 5, 7], [0, 1, 2, 3]] = 0
+    floats = np.where(values, values.astype(float), np.nan)
+    close(imgkit.edge_map(imgkit.Cube(values, nodata=0), "pearson"), reference.MAPS["pearson"](floats))
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1e25])
 def test_floats_whose_squares_leave_float32(scale):
     values = (noise((20, 40, 5)) * scale).astype(np.float32)

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from imgkit._core.lines cimport MAX_GROUP, Lines, Request
+from imgkit._core.lines cimport Lines, Request, Survey
 from imgkit._core.view cimport View, address, aligned, data_of, planes_of, round_up, view_of
 
 cdef enum:
@@ -133,14 +133,14 @@ def assign(Lines source not None, centers, Py_ssize_t run, indices=None, distanc
     if distances is not None:
         distance_view = planes_of(distances, 4)
     cdef Py_ssize_t tile = max(1, PIECE // run) * run, pitch = round_up(tile, 16) + 16, y, x, i, band, palette, done
-    memory, states = bytearray((depth + 5) * pitch * 4 + 64), bytearray(depth + MAX_GROUP + 64)
+    memory, states = bytearray((depth + 5) * pitch * 4 + 64), bytearray(depth * sizeof(Survey) + 64)
     cdef float* lines = <float*>aligned(memory)
     cdef float* best = lines + depth * pitch
     cdef float* trial = best + pitch
     cdef float* run_totals = trial + pitch
     cdef int32_t* chosen = <int32_t*>(run_totals + pitch)
     cdef int32_t* nearest = chosen + pitch
-    cdef uint8_t* state = <uint8_t*>aligned(states)
+    cdef Survey* state = <Survey*>aligned(states)
     cdef Request request = Request(0, 0, 0, 0, 0, 0, pitch, 4)
     cdef Search search = Search(lines, pitch, depth, 0, False)
     if source.wide or source.values.columns % run:
@@ -155,7 +155,7 @@ def assign(Lines source not None, centers, Py_ssize_t run, indices=None, distanc
                     source.load(&request, lines + request.band * pitch, state + request.band)
                     request.band += request.count
                 for band in range(depth):
-                    search.gaps |= state[band] != 0
+                    search.gaps |= state[band].missing != 0
                 for palette in range(palettes):
                     for done in range(round_up(request.length, PIECE) // PIECE):
                         search.lines = lines + done * PIECE

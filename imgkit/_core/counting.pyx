@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from imgkit._core.lines cimport EMPTY, MAX_GROUP, TILE, Lines, Request, advance
+from imgkit._core.lines cimport MAX_GROUP, TILE, Lines, Request, Survey, advance, is_empty
 from imgkit._core.view cimport View, address, aligned, data_of, fetch_ahead, planes_of, real
 
 ctypedef fused whole:
@@ -177,14 +177,14 @@ def count_bins(Lines source not None, edges, tables):
     cdef int64_t* out = <int64_t*>data_of(tables, np.int64, source.depth * bins)
     memory = bytearray(MAX_GROUP * TILE * 8 + 64)
     cdef void* lines = aligned(memory)
-    cdef uint8_t states[MAX_GROUP]
+    cdef Survey states[MAX_GROUP]
     cdef Request request
     memset(&request, 0, sizeof(request))
     with nogil:
         while advance(source, &request):
             source.load(&request, lines, states)
             for i in range(request.count):
-                if states[i] != EMPTY and source.wide:
+                if not is_empty(states + i) and source.wide:
                     count_line(<double*>lines + i * TILE, request.length, limits, bins, out + (request.band + i) * bins)
-                elif states[i] != EMPTY:
+                elif not is_empty(states + i):
                     count_line(<float*>lines + i * TILE, request.length, limits, bins, out + (request.band + i) * bins)

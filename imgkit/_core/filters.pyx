@@ -6,7 +6,7 @@ from libc.math cimport NAN
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
-from imgkit._core.lines cimport TILE, Lines, Request, tile_for
+from imgkit._core.lines cimport TILE, Lines, Request, Survey, tile_for
 from imgkit._core.view cimport View, address, aligned, data_of, planes_of, real, round_up
 
 cdef enum:
@@ -31,7 +31,7 @@ cdef class Filter:
     cdef void apply(self, const Task* task) noexcept nogil:
         pass
 
-    cdef void load(self, Lines source, const Request* request, char* lines, uint8_t* states) noexcept nogil:
+    cdef void load(self, Lines source, const Request* request, char* lines, Survey* states) noexcept nogil:
         cdef Py_ssize_t band, before, inside, size = 8 if self.wide else 4
         source.load(request, lines, states)
         if self.zero_padding:
@@ -49,9 +49,9 @@ cdef class Filter:
         cdef Py_ssize_t size = 8 if wide else 4, held = self.height + (self.stack - 1) * self.down
         cdef Py_ssize_t tile = max(1, tile_for(source, view.columns * self.across, TILE, held * size) // self.across)
         cdef Py_ssize_t pitch = round_up(tile * self.across + self.width + 16, 16), bands = source.together
-        memory = [bytearray(n + 64) for n in (held * bands * pitch * size, held * bands, held * 8, STACK * pitch * 8)]
+        memory = [bytearray(n + 64) for n in (held * bands * pitch * size, held * bands * sizeof(Survey), held * 8, STACK * pitch * 8)]
         cdef char* ring = aligned(memory[0])
-        cdef uint8_t* states = <uint8_t*>aligned(memory[1])
+        cdef Survey* states = <Survey*>aligned(memory[1])
         cdef Task task
         cdef Request request
         cdef Py_ssize_t x, y, first, band, row, slot, kept, needed
@@ -78,7 +78,7 @@ cdef class Filter:
                                 request.y = top + y * self.down + row
                                 if band % source.group == 0 and kept <= row < needed:
                                     self.load(source, &request, <char*>task.rows[row], states + slot * bands + band)
-                                task.gaps |= row < needed and states[slot * bands + band] != 0
+                                task.gaps |= row < needed and states[slot * bands + band].missing != 0
                                 slot = slot + 1 if slot + 1 < held else 0
                             self.apply(&task)
 

@@ -8,6 +8,8 @@ class Kind(IntEnum):
     MAGNITUDE = 1
     MATERIAL = 2
     TENSOR = 3
+    SIGNATURE = 4
+    LENGTH = 5
 
 class Gradients(Stencil):
     def __init__(self, source: Lines, kind: Kind, wide: bool) -> None: ...

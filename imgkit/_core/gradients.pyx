@@ -1,129 +1,174 @@
-"""Operators on the Sobel gradients of all bands."""
+"""Operators on the differences between a pixel's neighbors, in all bands."""
 
+cimport cython
 from libc.math cimport NAN
-from libc.stdint cimport int16_t
+from libc.stdint cimport int16_t, uint16_t
 
 from imgkit._core.lines cimport Lines, item
 from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target, is_valid
-from imgkit._core.view cimport address, real, root
+from imgkit._core.view cimport View, address, real, root, round_up
+
+ctypedef fused number:
+    int
+    float
+    double
+
+cdef extern from *:
+    double copysign "__builtin_copysign"(double, double) noexcept nogil
 
 cpdef enum Kind:
-    BANDS  # planes: gx of each band, then gy of each band
+    BANDS  # planes: Sobel's gx of each band, then gy of each band
     MAGNITUDE
     MATERIAL
     TENSOR  # planes: strength, and the direction's x and y
+    SIGNATURE  # planes: ‖R − L‖, ‖D − U‖ and the larger; or only the larger
+    LENGTH  # of the spectrum itself
 
-cdef enum:  # the running sums, by kind
-    USED = 0 * PITCH
-    ENERGY = 1 * PITCH  # Σ gx² + gy²; for TENSOR, Σ gx²
-    ALONG_X = 2 * PITCH  # Σ gx·m
-    ALONG_Y = 3 * PITCH
-    LEVEL = 4 * PITCH  # Σ m², with m the sum of the eight neighbors
-    YY = 2 * PITCH
-    XY = 3 * PITCH
+cdef enum:  # the running sums
+    XX = 0 * PITCH  # Σ x²; for MAGNITUDE and MATERIAL, Σ x² + y². Negative until a valid band is added
+    YY = 1 * PITCH
+    XY = 2 * PITCH
+    XM = 1 * PITCH  # with m the sum of the eight neighbors
+    YM = 2 * PITCH
+    MM = 3 * PITCH
 
 
-# Differences come first, so that nearly flat float data loses nothing. Short lines add up as integers.
-cdef inline bint gradient(
-    const item* up, const item* middle, const item* down, real* gx, real* gy, real* m, int bias, int16_t blank
-) noexcept nogil:
-    """Whether all nine samples are valid."""
-    gx[0] = ((down[1] - up[-1]) + (up[1] - down[-1])) + ((middle[1] - middle[-1]) + (middle[1] - middle[-1]))
-    gy[0] = ((down[1] - up[-1]) - (up[1] - down[-1])) + ((down[0] - up[0]) + (down[0] - up[0]))
-    m[0] = ((up[-1] + down[1]) + (up[1] + down[-1])) + ((up[0] + down[0]) + (middle[-1] + middle[1]))
-    if item is int16_t:
-        m[0] += <real>(8 * bias)
-        return (
-            is_valid(up[-1], blank) & is_valid(up[0], blank) & is_valid(up[1], blank)
-            & is_valid(middle[-1], blank) & is_valid(middle[0], blank) & is_valid(middle[1], blank)
-            & is_valid(down[-1], blank) & is_valid(down[0], blank) & is_valid(down[1], blank)
-        )
+cdef inline int short_range(Kind kind) noexcept nogil:
+    """The range of samples within which the differences fit 16 bits, which doubles the vectors' width."""
+    return 32767 if kind == SIGNATURE else 10922 if kind == MAGNITUDE else 0 if kind == LENGTH else 8191
+
+
+cdef inline number fitted(number value, bint is_short, int16_t keep) noexcept nogil:
+    if number is int:
+        return <int16_t>(value & keep) if is_short else value & keep
     else:
-        return is_valid[real](gx[0] + gy[0] + <real>middle[0], blank)
+        return value
+
+
+cdef inline bint differences(
+    const item* up, const item* middle, const item* down, const Group* group, Kind kind, bint gaps, bint is_short,
+    real* x, real* y, real* m,
+) noexcept nogil:
+    """Whether the samples are valid; if not, all three are 0. Differences come first, so that floats lose nothing."""
+    cdef Py_ssize_t step = group.step
+    cdef item nw = up[-step], n = up[0], ne = up[step], w = middle[-step], here = middle[0], e = middle[step]
+    cdef item sw = down[-step], s = down[0], se = down[step]
+    cdef int16_t blank = group.blank
+    cdef uint16_t ring
+    cdef bint valid = is_valid(here, blank)
+    if item is int16_t and kind != LENGTH:
+        valid &= (n != blank) & (w != blank) & (e != blank) & (s != blank)
+        valid &= (kind == SIGNATURE) | (nw != blank) & (ne != blank) & (sw != blank) & (se != blank)
+    cdef int16_t keep = -1 if valid or not gaps else 0
+    if kind == LENGTH:
+        x[0], y[0] = fitted(here + group.bias, False, keep) if item is int16_t else here, 0
+    elif kind == SIGNATURE:
+        x[0], y[0] = fitted(e - w, is_short, keep), fitted(s - n, is_short, keep)
+    elif kind == MAGNITUDE:  # (gx ± gy) / 2, which have fewer terms
+        x[0] = fitted((se - nw) + ((e - w) + (s - n)), is_short, keep)
+        y[0] = fitted((ne - sw) + ((e - w) - (s - n)), is_short, keep)
+    else:
+        x[0] = fitted(((se - nw) + (ne - sw)) + ((e - w) + (e - w)), is_short, keep)
+        y[0] = fitted(((se - nw) - (ne - sw)) + ((s - n) + (s - n)), is_short, keep)
+    if item is int16_t:
+        if is_short:  # counted from the lowest sample, the sum fits as well
+            ring = <uint16_t>nw + <uint16_t>n + <uint16_t>ne + <uint16_t>w + <uint16_t>e + <uint16_t>sw + <uint16_t>s
+            ring += <uint16_t>se - <uint16_t>(8 * group.low)
+            m[0] = <real>ring + <real>(8 * (group.low + group.bias))
+        else:
+            m[0] = nw + n + ne + w + e + sw + s + se + 8 * group.bias
+        m[0] = m[0] if keep else 0
+    else:
+        m[0] = ((nw + se) + (ne + sw)) + ((n + s) + (w + e))
+        if gaps:
+            valid = is_valid[real](x[0] + y[0] + <real>here, blank)
+            x[0], y[0], m[0] = x[0] if valid else 0, y[0] if valid else 0, m[0] if valid else 0
+    return valid
 
 
 cdef inline void add_bands(
-    const Group* group, const item* up, real* sums, Kind kind, int count, bint gaps
+    Group group, const item* up, real* sums, Kind kind, int count, bint gaps, bint is_short
 ) noexcept nogil:
     cdef const item* middle = <const item*>group.middle
     cdef const item* down = <const item*>group.down
     cdef Py_ssize_t i, band, at
-    cdef real gx, gy, m, used, energy, second = 0, third = 0, level = 0
-    cdef bint valid
-    cdef int bias = group.bias
-    cdef int16_t blank = group.blank
+    cdef real x, y, m, before, first, second, third, fourth
+    cdef bint any_valid, single = kind == MAGNITUDE or kind == LENGTH
     for i in range(group.length):
-        used, energy = sums[USED + i], sums[ENERGY + i]
-        if kind != MAGNITUDE:
-            second, third = sums[ALONG_X + i], sums[ALONG_Y + i]
-        if kind == MATERIAL:
-            level = sums[LEVEL + i]
+        before = first = sums[XX + i]
+        second, any_valid = 0 if single else sums[YY + i], False
+        third = sums[XY + i] if kind == TENSOR or kind == MATERIAL else 0
+        fourth = sums[MM + i] if kind == MATERIAL else 0
         for band in range(count):
             at = band * PITCH + i
-            valid = gradient(up + at, middle + at, down + at, &gx, &gy, &m, bias, blank)
-            if gaps:
-                gx, gy, m = gx if valid else 0, gy if valid else 0, m if valid else 0
-                used = 1 if valid else used
-            energy += gx * gx
-            if kind == TENSOR:
-                second += gy * gy
-                third += gx * gy
+            any_valid |= differences(up + at, middle + at, down + at, &group, kind, gaps, is_short, &x, &y, &m)
+            if kind == MAGNITUDE or kind == MATERIAL:
+                first, second, third, fourth = (first + x * x) + y * y, second + x * m, third + y * m, fourth + m * m
             else:
-                energy += gy * gy
-            if kind == MATERIAL:
-                second += gx * m
-                third += gy * m
-                level += m * m
-        sums[ENERGY + i] = energy
-        if gaps:
-            sums[USED + i] = used
-        if kind != MAGNITUDE:
-            sums[ALONG_X + i], sums[ALONG_Y + i] = second, third
+                first, second, third = first + x * x, second + y * y, third + x * y
+        sums[XX + i] = before if gaps and not any_valid else first
+        if not single:
+            sums[YY + i] = second
+        if kind == TENSOR or kind == MATERIAL:
+            sums[XY + i] = third
         if kind == MATERIAL:
-            sums[LEVEL + i] = level
+            sums[MM + i] = fourth
+
+
+cdef inline void store_bands(Group group, const item* up, real* unused, const View* out, Py_ssize_t length) noexcept nogil:
+    cdef const item* middle = <const item*>group.middle
+    cdef const item* down = <const item*>group.down
+    cdef Py_ssize_t band, at, i
+    cdef float* out_x
+    cdef float* out_y
+    cdef real x, y, m
+    cdef bint valid, clean = not group.gaps
+    for band in range(group.count):
+        out_x = <float*>address(out, 0, 0, group.band + band)
+        out_y = <float*>address(out, 0, 0, group.band + band + out.bands // 2)
+        for i in range(length):
+            at = band * PITCH + i
+            valid = differences(up + at, middle + at, down + at, &group, BANDS, False, False, &x, &y, &m)
+            valid = clean | (valid & is_valid[real](x + y, 0))
+            out_x[i], out_y[i] = <float>x if valid else NAN, <float>y if valid else NAN
+
+
+cdef inline void add_counted(const Group* group, const item* up, real* sums, Kind kind, bint is_short) noexcept nogil:
+    if group.count == UNROLL and group.gaps:
+        add_bands(group[0], up, sums, kind, UNROLL, True, is_short)
+    elif group.count == UNROLL:
+        add_bands(group[0], up, sums, kind, UNROLL, False, is_short)
+    elif group.gaps:
+        add_bands(group[0], up, sums, kind, 1, True, is_short)
+    else:
+        add_bands(group[0], up, sums, kind, 1, False, is_short)
 
 
 cdef inline void add_group(const Group* group, const item* up, real* sums, Kind kind) noexcept nogil:
-    if group.count == UNROLL and group.gaps:
-        add_bands(group, up, sums, kind, UNROLL, True)
-    elif group.count == UNROLL:
-        add_bands(group, up, sums, kind, UNROLL, False)
-    elif group.gaps:
-        add_bands(group, up, sums, kind, 1, True)
+    if item is int16_t and kind != LENGTH and group.high - group.low <= short_range(kind):
+        add_counted(group, up, sums, kind, True)
     else:
-        add_bands(group, up, sums, kind, 1, False)
+        add_counted(group, up, sums, kind, False)
 
 
-cdef inline void add_any(
-    const Group* group, const item* up, real* sums, const Target* target, Kind kind
-) noexcept nogil:
-    cdef const item* middle = <const item*>group.middle
-    cdef const item* down = <const item*>group.down
-    cdef Py_ssize_t band, at, i, length = target.length
-    cdef float* out_x
-    cdef float* out_y
-    cdef real gx, gy, m
-    cdef bint valid, clean = not group.gaps
-    cdef int16_t blank = group.blank
+cdef void add_any(const Group* group, const item* up, real* sums, const Target* target, Kind kind) noexcept nogil:
     if kind == MAGNITUDE:
         add_group(group, up, sums, MAGNITUDE)
     elif kind == MATERIAL:
         add_group(group, up, sums, MATERIAL)
     elif kind == TENSOR:
         add_group(group, up, sums, TENSOR)
+    elif kind == SIGNATURE:
+        add_group(group, up, sums, SIGNATURE)
+    elif kind == LENGTH:
+        add_group(group, up, sums, LENGTH)
     else:
-        for band in range(group.count):
-            out_x = <float*>address(&target.out, 0, 0, group.band + band)
-            out_y = <float*>address(&target.out, 0, 0, group.band + band + target.out.bands // 2)
-            for i in range(length):
-                at = band * PITCH + i
-                valid = gradient(up + at, middle + at, down + at, &gx, &gy, &m, 0, blank) | clean
-                out_x[i], out_y[i] = <float>gx if valid else NAN, <float>gy if valid else NAN
+        store_bands(group[0], up, sums, &target.out, target.length)
 
 
 cdef inline real material_strength(const real* sums) noexcept nogil:
-    cdef real energy = sums[ENERGY], level = sums[LEVEL], inverse = <real>1 / level
-    cdef real shading = sums[ALONG_X] * (sums[ALONG_X] * inverse) + sums[ALONG_Y] * (sums[ALONG_Y] * inverse)
+    cdef real energy = sums[XX], level = sums[MM], inverse = <real>1 / level
+    cdef real shading = sums[XM] * (sums[XM] * inverse) + sums[YM] * (sums[YM] * inverse)
     shading = shading if shading < energy else energy  # also where level is 0
     cdef real strength = root[real](<real>8 * (energy - <real>0.995 * shading) / root[real](level + energy))
     return strength if energy > 0 else 0
@@ -131,39 +176,66 @@ cdef inline real material_strength(const real* sums) noexcept nogil:
 
 cdef void finish_any(const real* sums, const Target* target, Kind kind) noexcept nogil:
     cdef float* out = <float*>target.out.data
-    cdef Py_ssize_t i, length = target.length, plane = target.out.band_step // 4
-    cdef real mean, tilt, skew, spread
-    if kind == MAGNITUDE:
+    cdef Py_ssize_t i, band, length = target.length, plane = target.out.band_step // 4
+    cdef real mean, tilt, skew, spread, scale = 2 if kind == MAGNITUDE else 1
+    if kind == MAGNITUDE or kind == LENGTH:
         for i in range(length):
-            out[i] = <float>root(sums[ENERGY + i])
+            out[i] = <float>root[real](scale * sums[XX + i])
     elif kind == MATERIAL:
         for i in range(length):
             out[i] = <float>material_strength(sums + i)
+    elif kind == SIGNATURE and target.out.bands == 1:
+        for i in range(length):
+            out[i] = <float>root[real](max(sums[XX + i], sums[YY + i]))
+    elif kind == SIGNATURE:
+        for i in range(length):
+            mean, tilt = root(sums[XX + i]), root(sums[YY + i])
+            out[i], out[plane + i], out[2 * plane + i] = <float>mean, <float>tilt, <float>max(mean, tilt)
     elif kind == TENSOR:
         for i in range(length):
             # The larger eigenvalue and its eigenvector, from the tensor divided by its mean diagonal.
-            mean = (sums[ENERGY + i] + sums[YY + i]) * <real>0.5
-            tilt = (sums[ENERGY + i] - mean) / mean if mean > 0 else 0
+            mean = (sums[XX + i] + sums[YY + i]) * <real>0.5
+            tilt = (sums[XX + i] - mean) / mean if mean > 0 else 0
             skew = sums[XY + i] / mean if mean > 0 else 0
             spread = root[real](tilt * tilt + skew * skew)
             out[i] = <float>root[real](mean + mean * spread)
             out[plane + i] = <float>(spread + tilt if tilt >= 0 else skew)
             out[2 * plane + i] = <float>(skew if tilt >= 0 else spread - tilt)
-    if kind != BANDS and not target.clean_bands:
+    for band in range(0 if kind == BANDS or target.clean_bands else target.out.bands):
         for i in range(length):
-            out[i] = out[i] if sums[USED + i] else NAN
+            out[band * plane + i] = NAN if copysign(1, sums[XX + i]) < 0 else out[band * plane + i]
 
 
 cdef class Gradients(Stencil):
     cdef Kind kind
 
-    def __init__(self, Lines source, Kind kind, bint wide):
-        self.kind, self.halo, self.sum_size = kind, 1, 8 if wide else 4
+    def __init__(self, Lines source not None, Kind kind, bint wide):
+        self.source = source if kind == BANDS else source.in_lanes()
+        self.kind, self.halo, self.sum_size = kind, kind != LENGTH, 8 if wide else 4
         self.line_size = 2 if source.narrow and not wide else self.sum_size
-        self.planar_group = 1 if kind == BANDS or kind == MAGNITUDE else UNROLL
-        self.sum_count = 0 if kind == BANDS else 2 if kind == MAGNITUDE else 4 if kind == TENSOR else 5
+        self.sum_count = {BANDS: 0, MAGNITUDE: 1, LENGTH: 1, SIGNATURE: 2, TENSOR: 3, MATERIAL: 4}[kind]
+        self.planar_group = 1 if self.sum_count <= 2 else UNROLL
 
-    cdef void add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
+    cdef bint add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
+        cdef Py_ssize_t start = round_up(max(group.inner_start, 0), 32), stop = min(group.inner_stop, group.length) & ~31
+        if group.gaps and self.sum_count and start < stop:  # a collar: only the ends need checking
+            self.add_part(group[0], 0, start, True, sums, target)
+            self.add_part(group[0], start, stop, False, sums, target)
+            self.add_part(group[0], stop, group.length, True, sums, target)
+        else:
+            self.add_part(group[0], 0, group.length, group.gaps, sums, target)
+        return True
+
+    @cython.final
+    cdef inline void add_part(
+        self, Group part, Py_ssize_t start, Py_ssize_t stop, bint gaps, void* sums, const Target* target
+    ) noexcept nogil:
+        cdef const Group* group = &part
+        cdef Py_ssize_t skip = start * self.line_size
+        if start == stop:
+            return
+        part.up, part.middle, part.down = <char*>part.up + skip, <char*>part.middle + skip, <char*>part.down + skip
+        part.length, part.gaps, sums = stop - start, gaps, <char*>sums + start * self.sum_size
         if self.line_size == 2:
             add_any(group, <const int16_t*>group.up, <float*>sums, target, self.kind)
         elif self.line_size == 4:
@@ -171,8 +243,8 @@ cdef class Gradients(Stencil):
         else:
             add_any(group, <const double*>group.up, <double*>sums, target, self.kind)
 
-    cdef void finish(self, const void* sums, const Target* target) noexcept nogil:
+    cdef void finish(self, const Target* target) noexcept nogil:
         if self.sum_size == 8:
-            finish_any(<const double*>sums, target, self.kind)
+            finish_any(<const double*>target.sums[0], target, self.kind)
         else:
-            finish_any(<const float*>sums, target, self.kind)
+            finish_any(<const float*>target.sums[0], target, self.kind)

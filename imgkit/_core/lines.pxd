@@ -8,14 +8,16 @@ ctypedef fused item:
     float
     double
 
-# What `load` found in a line; the flags of several lines combine with | and &.
-cdef enum:
-    CLEAN = 0
-    GAPS = 1
-    EMPTY = 3
+# What `load` found in a line, its margins included.
+cdef struct Survey:
+    int missing  # invalid samples
+    int first, last  # all valid samples lie from `first` to before `last`
+    int low, high  # of a short line's valid samples
 
 cdef enum:
     MAX_GROUP = 8
+    LANES = 16  # bands side by side in a line; see `Lines.in_lanes`
+    LONGEST = 2048  # items in a line; more crowd the first-level cache, and fewer stall the prefetcher
     TILE = 512  # the most pixels in a float line, unless the kernel says otherwise
     HELD_BYTES = 300_000  # what may stay in the second-level cache
 
@@ -37,12 +39,17 @@ cdef class Lines:
     cdef Py_ssize_t itemsize
     cdef char kind
     cdef int bias, blank
-    cdef readonly Py_ssize_t depth, group
+    cdef readonly Py_ssize_t depth, group, lanes
+    cdef Py_ssize_t first_lanes  # of the first line, the lanes that the next does not repeat
     cdef Py_ssize_t together  # bands to finish a row with before the next row, so that memory is read in order
     cdef readonly bint interleaved, narrow, wide
     cdef readonly object extreme_rows
 
-    cdef void load(self, const Request* request, void* lines, uint8_t* states) noexcept nogil
+    cdef void load(self, const Request* request, void* lines, Survey* found) noexcept nogil
+
+
+cdef inline bint is_empty(const Survey* found) noexcept nogil:
+    return found.first >= found.last
 
 
 cdef inline Py_ssize_t tile_for(Lines source, Py_ssize_t width, Py_ssize_t limit, Py_ssize_t held) noexcept nogil:

@@ -7,8 +7,9 @@ same numbers give the same bits however they were stored.
 import numpy as np
 
 from libc.float cimport DBL_MAX
+from libc.limits cimport INT_MAX
 from libc.math cimport NAN, fabs, fabsf
-from libc.stdint cimport int16_t, uint8_t, uint16_t
+from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from imgkit._core.view cimport View, address, clamp, data_of, fetch_ahead, real, view_of
@@ -21,6 +22,7 @@ ctypedef fused sample:
     double
 
 cdef enum:
+    PACKED = (LONGEST >> 1) + 2 * LANES
     PIECE = 256  # pixels that are rearranged at a time
 
 
@@ -29,61 +31,106 @@ cdef inline bint is_extreme(float value) noexcept nogil:
     return (not fabsf(value) < <float>1e14) | ((fabsf(value) < <float>1e-12) & (value != 0))
 
 
-cdef inline bint convert_run(Lines self, const sample* source, item* line, Py_ssize_t length) noexcept nogil:
-    """Copy a line, and tell whether it may have invalid samples."""
+cdef inline bint copy_floats(
+    const float* source, item* line, Py_ssize_t length, float blank, bint has_blank
+) noexcept nogil:
+    """Whether any sample is extreme or blank. Magnitudes are compared by their bits, where NaN is the largest."""
+    cdef const uint32_t* bits = <const uint32_t*>source
+    cdef uint32_t largest = 0, smallest = 0xFFFFFFFEU
+    cdef float ends[2]
+    cdef int blanks = 0
+    cdef Py_ssize_t i
+    for i in range(length):
+        line[i] = <item>source[i]
+        largest, smallest = max(largest, bits[i] << 1), min(smallest, <uint32_t>((bits[i] << 1) - 2))  # 0 wraps
+        blanks |= has_blank & (source[i] == blank)
+    largest, smallest = largest >> 1, <uint32_t>(smallest + 2) >> 1
+    memcpy(&ends[0], &largest, 4)
+    memcpy(&ends[1], &smallest, 4)
+    return blanks or is_extreme(ends[0]) or is_extreme(ends[1])
+
+
+cdef inline void convert_run(
+    Lines self, const sample* source, item* line, Py_ssize_t length, Survey* found
+) noexcept nogil:
+    """Copy a line. Short lines note their range; the others, whether a sample may be invalid."""
     cdef Py_ssize_t i
     cdef sample blank
-    cdef uint16_t found = 0, bias = 32768 if sample is uint16_t and item is int16_t else 0
+    cdef uint16_t blanks = 0, bias = 32768 if sample is uint16_t else 0
+    cdef int16_t value, low = found.low, high = found.high
     cdef int odd = 0
-    if sample is float or sample is double:
-        blank = <sample>self.nodata
+    if sample is double:
+        blank = self.nodata
         for i in range(length):
             line[i] = <item>source[i]
-            if sample is float:
-                odd |= (source[i] == blank) | is_extreme(source[i])
-            else:
-                odd |= (source[i] == blank) | (not fabs(source[i]) <= DBL_MAX)
+            odd |= (source[i] == blank) | (not fabs(source[i]) <= DBL_MAX)
+    elif sample is float:
+        if self.nodata == self.nodata:
+            odd = copy_floats(source, line, length, self.nodata, True)
+        else:
+            odd = copy_floats(source, line, length, 0, False)
+    elif item is int16_t:
+        for i in range(length):
+            line[i] = value = <int16_t>(source[i] ^ bias)
+            low, high = min(low, value), max(high, value)
+        found.low, found.high = low, high
     elif self.nodata == self.nodata:
         blank = <sample>self.nodata
         for i in range(length):
-            line[i] = <item>(source[i] ^ bias)
-            found |= <uint16_t>(source[i] == blank)
+            line[i] = source[i]
+            blanks |= <uint16_t>(source[i] == blank)
     else:
         for i in range(length):
-            line[i] = <item>(source[i] ^ bias)
-    return (odd | found) != 0
+            line[i] = source[i]
+    found.missing |= odd | blanks
 
 
-cdef inline bint convert(Lines self, const sample* source, item* line, Py_ssize_t length) noexcept nogil:
+cdef inline void convert(Lines self, const sample* source, item* line, Py_ssize_t length, Survey* found) noexcept nogil:
     cdef Py_ssize_t whole = length & ~31 if length > 32 else length
-    cdef bint suspect = convert_run(self, source, line, whole)
+    convert_run(self, source, line, whole, found)
     if whole < length:  # an overlapping vector is faster than the last few samples one by one
-        suspect |= convert_run(self, source + length - 32, line + length - 32, 32)
-    return suspect
+        convert_run(self, source + length - 32, line + length - 32, 32, found)
 
 
-cdef uint8_t count_blanks(const int16_t* line, Py_ssize_t length, int16_t blank) noexcept nogil:
+cdef void locate_blanks(const int16_t* line, int16_t blank, Survey* found) noexcept nogil:
+    # Bit masks on unsigned numbers, because GCC does not vectorize conditions inside a minimum.
+    cdef uint16_t first = 65535, last = 0, low = 65535, high = 0, blanks = 0, counted = 0, value, mask, at
+    cdef Py_ssize_t i, part, start, length = found.last - found.first
+    line += found.first
+    for part in range(1 + (length > 32)):  # whole vectors, and one that overlaps them
+        at = start = length - 32 if part else 0
+        for i in range(start, length & ~31 if length > 32 and not part else length):
+            value, mask, at = line[i] ^ 32768, -<uint16_t>(line[i] == blank), at + 1
+            low, high = min(low, <uint16_t>(value | mask)), max(high, <uint16_t>(value & ~mask))
+            first, last = min(first, <uint16_t>(at | mask)), max(last, <uint16_t>(at & ~mask))
+            blanks += <uint16_t>(mask & (at > counted))
+        counted = at
+    found[0] = Survey(blanks, found.first + first - 1, found.first + last, low - 32768, high - 32768)
+
+
+cdef void mark_invalid(Lines self, real* line, Py_ssize_t y, Survey* found) noexcept nogil:
     cdef Py_ssize_t i
-    cdef uint16_t filled = 0
-    for i in range(length):
-        filled |= line[i] ^ blank
-    return GAPS if filled else EMPTY
-
-
-cdef uint8_t mark_invalid(Lines self, real* line, Py_ssize_t length, Py_ssize_t y) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef int missing = 0, extreme = 0
-    cdef bint invalid
+    cdef int missing = 0, extreme = 0, at = 0, first = INT_MAX >> 1, last = 0, invalid
     cdef real value, blank = <real>self.nodata
-    for i in range(length):
-        value = line[i]
+    line += found.first
+    for i in range(found.last - found.first):
+        value, at = line[i], at + 1
         invalid = (value == blank) | (value - value != 0)
         line[i] = <real>NAN if invalid else value
-        missing += invalid
+        missing, first, last = missing + invalid, min(first, at + (invalid << 29)), max(last, at - (invalid << 29))
         if real is float:
             extreme |= is_extreme(value) & (not invalid)
     self.extreme_flags[y] |= extreme
-    return EMPTY if missing == length else GAPS if missing else CLEAN
+    found[0] = Survey(missing, found.first + first - 1, found.first + last, 0, 0)
+
+
+cdef inline void settle(Lines self, item* line, Py_ssize_t y, Survey* found) noexcept nogil:
+    """Look closer at a converted line that may have invalid samples."""
+    if item is int16_t:
+        if self.nodata == self.nodata and found.low <= self.blank <= found.high:
+            locate_blanks(line, self.blank, found)
+    elif found.missing:
+        mark_invalid(self, line, y, found)
 
 
 cdef inline void split(const sample* pixels, sample* planes, Py_ssize_t length, int depth) noexcept nogil:
@@ -121,7 +168,7 @@ cdef void split_pixels(
 
 cdef void load_scattered(
     Lines self, const sample* row, const Py_ssize_t* picks, Py_ssize_t count, Py_ssize_t length,
-    item* lines, Py_ssize_t pitch, uint8_t* suspect,
+    item* lines, Py_ssize_t pitch, Survey* found,
 ) noexcept nogil:
     cdef sample planes[PIECE * MAX_GROUP]
     cdef Py_ssize_t step = self.values.column_step // <Py_ssize_t>sizeof(sample)
@@ -150,7 +197,7 @@ cdef void load_scattered(
                 else:
                     for i in range(safe, size):
                         plane[i] = pixels[i * step + picks[band] - picks[first]]
-                suspect[band] |= convert(self, plane, lines + band * pitch + done, size)
+                convert(self, plane, lines + band * pitch + done, size, found + band)
             first = last
         done += size
 
@@ -167,19 +214,73 @@ cdef bint hide(Lines self, real* line, Py_ssize_t y, Py_ssize_t x, Py_ssize_t le
     return found != 0
 
 
-cdef inline bint load_one(Lines self, const sample* row, item* into, Py_ssize_t y, Py_ssize_t x,
-                          Py_ssize_t band) noexcept nogil:
+cdef inline void gather_lanes(
+    const sample* pixels, Py_ssize_t step, const Py_ssize_t* picks, Py_ssize_t length, int count, sample* packed
+) noexcept nogil:
+    """`count` lines of LANES samples a pixel, from bands that are a run if there are several."""
+    cdef Py_ssize_t i, index, lane, first = picks[0]
+    if count > 1 or is_run(picks, LANES):
+        for i in range(length):
+            for index in range(count):
+                memcpy(packed + index * PACKED + i * LANES, pixels + i * step + first + index * LANES, LANES * sizeof(sample))
+    else:
+        for i in range(length):
+            for lane in range(LANES):
+                packed[i * LANES + lane] = pixels[i * step + picks[lane]]
+
+
+cdef inline bint is_run(const Py_ssize_t* picks, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, differs = 0
+    for i in range(count):
+        differs |= picks[i] - picks[0] - i
+    return not differs
+
+
+cdef void load_lanes(
+    Lines self, const sample* row, Py_ssize_t y, const Request* request, item* lines, Survey* found
+) noexcept nogil:
+    cdef sample packed[4 * PACKED]
+    cdef Py_ssize_t step = self.values.column_step // <Py_ssize_t>sizeof(sample), margin = request.margin
+    cdef Py_ssize_t index, i, x = request.x - margin, length = request.length + 2 * margin
+    cdef Py_ssize_t start = min(max(-x, 0), length - 1), stop = max(min(self.values.columns - x, length), start + 1)
+    cdef Py_ssize_t share = (stop - start) * step // self.depth + 1
+    cdef const sample* pixels = row + clamp(x + start, self.values.columns) * step
+    cdef const sample* below = <const sample*>(<const char*>pixels + self.values.row_step)
+    cdef const Py_ssize_t* picks = self.picks + request.band * LANES
+    cdef sample* own
+    if request.count == 4 and is_run(picks, 4 * LANES):
+        gather_lanes(pixels, step, picks, stop - start, 4, packed + start * LANES)
+    else:
+        for index in range(request.count):
+            gather_lanes(pixels, step, picks + index * LANES, stop - start, 1, packed + index * PACKED + start * LANES)
+    for index in range(request.count):
+        own = packed + index * PACKED
+        for i in range(start):
+            memcpy(own + i * LANES, own + start * LANES, LANES * sizeof(sample))
+        for i in range(stop, length):
+            memcpy(own + i * LANES, own + (stop - 1) * LANES, LANES * sizeof(sample))
+        fetch_ahead(<const char*>(below + (request.band + index) * share), share * sizeof(sample), False)
+        found[index] = Survey(0, -margin * LANES, (length - margin) * LANES, 32767, -32768)
+        convert(self, own, lines + index * request.pitch - margin * LANES, length * LANES, found + index)
+        settle(self, lines + index * request.pitch, y, found + index)
+
+
+cdef inline void load_one(
+    Lines self, const sample* row, item* into, Py_ssize_t y, Py_ssize_t x, Py_ssize_t band, Survey* found
+) noexcept nogil:
     x = clamp(x, self.values.columns)
     row = <const sample*>(<const char*>row + x * self.values.column_step + band * self.values.band_step)
-    cdef bint suspect = convert_run(self, row, into, 1)
+    convert_run(self, row, into, 1, found)
     if item is not int16_t:
-        suspect |= self.hidden.data != NULL and hide(self, into, y, x, 1, band)
-    return suspect
+        found.missing |= self.hidden.data != NULL and hide(self, into, y, x, 1, band)
 
 
 cdef void load_from(
-    Lines self, const sample* row, Py_ssize_t y, const Request* request, item* lines, uint8_t* states
+    Lines self, const sample* row, Py_ssize_t y, const Request* request, item* lines, Survey* found
 ) noexcept nogil:
+    if self.lanes > 1:
+        load_lanes(self, row, y, request, lines, found)
+        return
     cdef const View* values = &self.values
     cdef const Py_ssize_t* picks = self.picks + request.band
     cdef Py_ssize_t band, i, share, x = request.x, length = request.length, margin = request.margin
@@ -189,28 +290,24 @@ cdef void load_from(
     cdef const char* source
     cdef item* line
     for band in range(request.count):
-        states[band] = 0
+        found[band] = Survey(0, -margin, length + margin, 32767, -32768)
     if not contiguous:
         load_scattered(
-            self, <const sample*>inside, picks, request.count, stop - start, lines + start, request.pitch, states
+            self, <const sample*>inside, picks, request.count, stop - start, lines + start, request.pitch, found
         )
     for band in range(request.count):
         line = lines + band * request.pitch
         if contiguous:
             source = inside + picks[band] * values.band_step
-            states[band] = convert(self, <const sample*>source, line + start, stop - start)
+            convert(self, <const sample*>source, line + start, stop - start, found + band)
         for i in range(-margin, start):
-            states[band] |= load_one(self, row, line + i, y, x + i, picks[band])
+            load_one(self, row, line + i, y, x + i, picks[band], found + band)
         for i in range(stop, length + margin):
-            states[band] |= load_one(self, row, line + i, y, x + i, picks[band])
-        if item is int16_t:
-            if states[band]:
-                states[band] = count_blanks(line - margin, length + 2 * margin, self.blank)
-        else:
+            load_one(self, row, line + i, y, x + i, picks[band], found + band)
+        if item is not int16_t:
             if self.hidden.data != NULL:
-                states[band] |= hide(self, line + start, y, x + start, stop - start, picks[band])
-            if states[band]:
-                states[band] = mark_invalid(self, line - margin, length + 2 * margin, y)
+                found[band].missing |= hide(self, line + start, y, x + start, stop - start, picks[band])
+        settle(self, line, y, found + band)
     # Last of all, so that memory delivers the next rows while the kernel computes.
     share = (stop - start) * sizeof(sample)
     if contiguous:
@@ -220,20 +317,20 @@ cdef void load_from(
         fetch_ahead(inside + values.row_step, (stop - start) * values.column_step, False)
 
 
-cdef inline void load_as(Lines self, const Request* request, item* lines, uint8_t* states) noexcept nogil:
+cdef inline void load_as(Lines self, const Request* request, item* lines, Survey* found) noexcept nogil:
     cdef Py_ssize_t y = clamp(request.y, self.values.rows)
     cdef const char* row = address(&self.values, y, 0, 0)
     if self.kind == b"B":
-        load_from(self, <const uint8_t*>row, y, request, lines, states)
+        load_from(self, <const uint8_t*>row, y, request, lines, found)
     elif self.kind == b"h":
-        load_from(self, <const int16_t*>row, y, request, lines, states)
+        load_from(self, <const int16_t*>row, y, request, lines, found)
     elif self.kind == b"H":
-        load_from(self, <const uint16_t*>row, y, request, lines, states)
+        load_from(self, <const uint16_t*>row, y, request, lines, found)
     elif item is not int16_t:
         if self.kind == b"f":
-            load_from(self, <const float*>row, y, request, lines, states)
+            load_from(self, <const float*>row, y, request, lines, found)
         elif item is double:
-            load_from(self, <const double*>row, y, request, lines, states)
+            load_from(self, <const double*>row, y, request, lines, found)
 
 
 cdef class Lines:
@@ -249,7 +346,7 @@ cdef class Lines:
         self.values = view_of(values, self.itemsize)
         if hidden is not None:
             self.hidden = view_of(hidden, 1)
-        self.depth = len(picks)
+        self.depth, self.lanes = len(picks), 1
         self.picks = <Py_ssize_t*>data_of(picks, np.intp, 1)
         self.nodata = NAN if nodata is None else nodata
         self.wide = self.kind == b"d"
@@ -266,12 +363,24 @@ cdef class Lines:
         )
         self.extreme_rows = np.zeros(self.values.rows, np.bool_)
         self.extreme_flags = <uint8_t*>data_of(self.extreme_rows, np.bool_, 1)
-        self.owners = values, hidden, picks
+        self.owners = values, hidden, picks, nodata
 
-    cdef void load(self, const Request* request, void* lines, uint8_t* states) noexcept nogil:
+    def in_lanes(self):
+        """For many interleaved bands, lines of LANES bands a pixel, which spares rearranging them; else `self`."""
+        values, hidden, picks, nodata = self.owners
+        if not self.interleaved or hidden is not None or self.depth < 2 * LANES:
+            return self
+        cdef Py_ssize_t odd = (self.depth - 1) % LANES + 1
+        cdef Lines laned = Lines(values, None, np.concatenate([picks[:LANES], picks[odd:]]), nodata)
+        laned.depth = laned.together = laned.depth // LANES
+        laned.lanes, laned.first_lanes, laned.group = LANES, odd, 4
+        laned.extreme_rows, laned.extreme_flags = self.extreme_rows, self.extreme_flags
+        return laned
+
+    cdef void load(self, const Request* request, void* lines, Survey* found) noexcept nogil:
         if request.itemsize == 2:
-            load_as(self, request, <int16_t*>lines, states)
+            load_as(self, request, <int16_t*>lines, found)
         elif request.itemsize == 8:
-            load_as(self, request, <double*>lines, states)
+            load_as(self, request, <double*>lines, found)
         else:
-            load_as(self, request, <float*>lines, states)
+            load_as(self, request, <float*>lines, found)

@@ -9,7 +9,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from imgkit._core.lines cimport EMPTY, MAX_GROUP, TILE, Lines, Request, advance
+from imgkit._core.lines cimport MAX_GROUP, TILE, Lines, Request, Survey, advance, is_empty
 from imgkit._core.view cimport View, address, aligned, data_of, fetch_ahead, planes_of, real, round_up
 
 ctypedef fused whole:
@@ -187,7 +187,7 @@ def of_lines(Lines source not None):
     cdef Moments* out = <Moments*>data_of(result, np.float64, 6)
     cdef FloatLanes* lanes = <FloatLanes*>aligned(lane_memory)
     cdef void* lines = aligned(memory)
-    cdef uint8_t states[MAX_GROUP]
+    cdef Survey states[MAX_GROUP]
     cdef Request request
     cdef Py_ssize_t i, band
     memset(&request, 0, sizeof(request))
@@ -196,10 +196,10 @@ def of_lines(Lines source not None):
             source.load(&request, lines, states)
             for i in range(request.count):
                 band = request.band + i
-                if states[i] != EMPTY and source.wide:
-                    add_line(<double*>lines + i * TILE, request.length, states[i], lanes + band, out + band)
-                elif states[i] != EMPTY:
-                    add_line(<float*>lines + i * TILE, request.length, states[i], lanes + band, out + band)
+                if not is_empty(states + i) and source.wide:
+                    add_line(<double*>lines + i * TILE, request.length, states[i].missing, lanes + band, out + band)
+                elif not is_empty(states + i):
+                    add_line(<float*>lines + i * TILE, request.length, states[i].missing, lanes + band, out + band)
         for band in range(source.depth):
             for i in range(FLOAT_LANES if out[band].count else 0):
                 out[band].total += lanes[band].total[i]

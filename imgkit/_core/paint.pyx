@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
-from imgkit._core.lines cimport MAX_GROUP, TILE, Lines, Request, advance
+from imgkit._core.lines cimport MAX_GROUP, TILE, Lines, Request, Survey, advance
 from imgkit._core.view cimport View, address, aligned, data_of, planes_of, real
 
 
@@ -24,7 +24,7 @@ cdef inline void stretch_line(
 cdef void stretch_group(
     Lines source, Request* request, const double* ranges, int top, void* lines, int* levels
 ) noexcept nogil:
-    cdef uint8_t states[MAX_GROUP]
+    cdef Survey states[MAX_GROUP]
     cdef Py_ssize_t i
     cdef double low, high
     for i in range(request.band, request.band + request.count):

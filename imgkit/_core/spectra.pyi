@@ -4,9 +4,8 @@ from imgkit._core.lines import Lines
 from imgkit._core.stencil import Stencil
 
 class Measure(IntEnum):
-    DISTANCE = 0
-    ANGLE = 1
-    PEARSON = 2
+    ANGLE = 0
+    PEARSON = 1
 
 class Pairing(IntEnum):
     CROSS = 0

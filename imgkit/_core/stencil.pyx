@@ -1,118 +1,173 @@
 """The loop that feeds 3×3 neighborhoods of all bands to an operator, in the order that suits the layout."""
 
-from libc.stdint cimport uint8_t
-from libc.string cimport memset
+from libc.limits cimport INT_MAX
 
-from imgkit._core.lines cimport EMPTY, MAX_GROUP, Lines, Request, tile_for
-from imgkit._core.view cimport View, address, aligned, planes_of, round_up
+from imgkit._core.lines cimport LANES, LONGEST, MAX_GROUP, Lines, Request, Survey, tile_for
+from imgkit._core.view cimport View, address, aligned, fetch_ahead, planes_of, real, round_up
 
 cdef enum:
     PLANAR_ROWS = 32  # rows whose sums stay cached while planar bands pass by
-    LEAD = 32  # room for the left neighbor, without losing alignment
+    LEAD = 32  # room for the neighbors at either end, without losing alignment
 
 cdef struct Plan:
     Py_ssize_t tile, rows, bands  # the block that is worked on at a time
-    Py_ssize_t abreast  # groups of narrow lines that share one PITCH
-    Py_ssize_t group, itemsize, sum_bytes
+    Py_ssize_t group, itemsize, sum_bytes, slot_bytes
+    Py_ssize_t kept  # rows of sums
     Py_ssize_t top, left  # where the output starts in the source
-    bint one_pass  # all bands at once, so that only the current row needs sums
-    char* ring
+    char* ring  # three slots, of one row's lines each
+    Py_ssize_t* places  # of the lines in a slot
     char* sums
-    uint8_t* states
-    Py_ssize_t* clean_bands
+    Survey* found
+    Target* targets
 
 
 cdef inline char* ring_line(const Plan* plan, Py_ssize_t slot, Py_ssize_t band) noexcept nogil:
-    cdef unsigned int group = band // MAX_GROUP, abreast = plan.abreast
-    cdef Py_ssize_t line = (group // abreast * 3 + slot) * min(plan.bands, MAX_GROUP) + band % MAX_GROUP
-    return plan.ring + (line * PITCH + group % abreast * (plan.tile + LEAD) + LEAD) * plan.itemsize
+    return plan.ring + slot * plan.slot_bytes + plan.places[band]
 
 
-cdef inline void add_lines(
+cdef inline void clear(real* sums, Py_ssize_t count, Py_ssize_t length, int first_lane) noexcept nogil:
+    """To -0, which stays negative only until a valid band is added; in each pixel, from `first_lane` on."""
+    cdef Py_ssize_t index
+    cdef int i
+    for index in range(count):
+        for i in range(length):
+            sums[index * PITCH + i] = <real>-0.0 if (i & (LANES - 1)) >= first_lane else sums[index * PITCH + i]
+
+
+cdef inline void fold(real* sums, Py_ssize_t count, Py_ssize_t pixels) noexcept nogil:
+    """Add up each pixel's lanes, four at a time."""
+    cdef real quarters[PITCH]
+    cdef Py_ssize_t index, i
+    for index in range(count):
+        for i in range(pixels * 4):
+            quarters[i] = (sums[4 * i] + sums[4 * i + 1]) + (sums[4 * i + 2] + sums[4 * i + 3])
+        for i in range(pixels):
+            sums[i] = (quarters[4 * i] + quarters[4 * i + 1]) + (quarters[4 * i + 2] + quarters[4 * i + 3])
+        sums += PITCH
+
+
+cdef inline void reset(Stencil stencil, const Target* target, int first_lane) noexcept nogil:
+    cdef Py_ssize_t length = round_up((target.length + 2 * stencil.looks_back) * stencil.source.lanes, 32)
+    if stencil.sum_size == 8:
+        clear(<double*>target.sums[0], stencil.sum_count, length, first_lane)
+    else:
+        clear(<float*>target.sums[0], stencil.sum_count, length, first_lane)
+
+
+cdef inline bint add_lines(
     Stencil stencil, const Plan* plan, const Request* request, Py_ssize_t first_band, const Py_ssize_t* slots,
-    void* sums, Target* target,
+    Target* target,
 ) noexcept nogil:
     cdef Group group
-    cdef Py_ssize_t band, row, held, done = 0
-    cdef uint8_t any_state, middle_state
-    group.length = round_up(request.length, 32)
-    group.bias, group.blank = stencil.source.bias, stencil.source.blank
+    cdef Py_ssize_t band, row, held, start, stop, done = 0, lanes = stencil.source.lanes
+    cdef int first, last, inner_first, inner_last
+    cdef Py_ssize_t span = (request.length + 2 * request.margin) * lanes
+    cdef const Survey* found
+    group.bias, group.blank, group.step = stencil.source.bias, stencil.source.blank, lanes
     while done < request.count:
-        group.count = UNROLL if request.count - done >= UNROLL else 1
-        group.band = request.band + done
-        held, any_state, middle_state = group.band - first_band, 0, EMPTY
+        group.count, group.band = UNROLL if request.count - done >= UNROLL else 1, request.band + done
+        held, first, last = group.band - first_band, INT_MAX, 0
+        group.gaps, group.low, group.high = False, INT_MAX, -INT_MAX
+        inner_first, inner_last = -INT_MAX, INT_MAX
         for band in range(held, held + group.count):
-            middle_state &= plan.states[slots[1] * plan.bands + band]
             for row in range(3):
-                any_state |= plan.states[slots[row] * plan.bands + band]
-        if middle_state != EMPTY or not stencil.sum_count:
-            group.up = ring_line(plan, slots[0], held)
-            group.middle = ring_line(plan, slots[1], held)
-            group.down = ring_line(plan, slots[2], held)
-            group.gaps = any_state != 0
-            stencil.add(&group, sums, target)
+                found = plan.found + slots[row] * plan.bands + band
+                group.gaps |= found.missing != 0
+                group.low, group.high = min(group.low, found.low), max(group.high, found.high)
+                if found.missing:
+                    inner_first = max(inner_first, found.first)
+                    inner_last = min(inner_last, found.last if found.missing + found.last - found.first == span else 0)
+                if row == 1:
+                    first, last = min(first, found.first), max(last, found.last)
+        start, stop = 0, request.length * lanes
+        if stencil.sum_count and not stencil.looks_back:  # the ends that lie in a collar add nothing
+            start, stop = max(first, 0) & ~31, min(last, stop)
+        if start < stop:
+            group.length = round_up(stop - start, 32)
+            group.inner_start = inner_first + request.margin * lanes - start
+            group.inner_stop = inner_last - request.margin * lanes - start
+            group.up = ring_line(plan, slots[0], held) + start * plan.itemsize
+            group.middle = ring_line(plan, slots[1], held) + start * plan.itemsize
+            group.down = ring_line(plan, slots[2], held) + start * plan.itemsize
+            if not stencil.add(&group, <char*>target.sums[0] + start * stencil.sum_size, target):
+                return False
             target.clean_bands += 0 if group.gaps else group.count
         done += group.count
+    return True
 
 
-cdef void sweep(
+cdef bint sweep(
     Stencil stencil, Lines source, Lines other, const Plan* plan, const View* out,
     Py_ssize_t top, Py_ssize_t left, Py_ssize_t first_band,
 ) noexcept nogil:
-    """Add one block's bands to the sums of its rows, and finish the rows if no band is left."""
+    """Add one block's bands to the sums of its rows, and finish the rows if no band is left. False if it gives up."""
     cdef Py_ssize_t halo = stencil.halo, last_band = min(first_band + plan.bands, source.depth)
-    cdef Py_ssize_t y, row, held
+    cdef Py_ssize_t y, back, held, row = 0
     cdef Py_ssize_t slots[3]
-    cdef Target target
+    cdef Target* target
     cdef Request request
-    cdef char* sums
-    target.out, target.length = out[0], min(plan.tile, out.columns - left)
-    request.x, request.length, request.margin = plan.left + left, target.length, halo
+    cdef Survey* found
+    cdef bint adds
+    cdef Py_ssize_t length = min(plan.tile, out.columns - left), extra = stencil.looks_back
+    request.x, request.length, request.margin = plan.left + left - extra, length + 2 * extra, halo - extra
     request.pitch, request.itemsize = PITCH, plan.itemsize
+    slots[0], slots[1], slots[2] = other is not None, halo or other is not None, 2 * halo
     for y in range(-2 * halo, min(plan.rows, out.rows - top)):
-        slots[0], slots[1], slots[2] = ((y + 3) % 3, (y + 4) % 3, (y + 5) % 3)
-        if not halo:
-            slots[0] = slots[1] = slots[2] = 0
-        if other is not None:
-            slots[0] = slots[1] = 1
-        row = 0 if plan.one_pass else max(y, 0)
-        sums, target.out.data = plan.sums + row * plan.sum_bytes, address(out, top + max(y, 0), left, 0)
-        target.clean_bands = plan.clean_bands[row] if first_band else 0
-        if y >= 0 and first_band == 0:
-            stencil.reset(sums, round_up(target.length, 32))
+        if halo:
+            slots[0], slots[1], slots[2] = slots[1], slots[2], slots[0]
+        target, adds = plan.targets + row, y >= 0 or stencil.looks_back
+        if adds and first_band == 0:
+            target.out, target.length, target.clean_bands = out[0], length, 0
+            target.out.data = address(out, top + y, left, 0) if y >= 0 else NULL
+            for back in range(3):
+                target.sums[back] = plan.sums + (row - back + 2 * plan.kept) % plan.kept * plan.sum_bytes
+            reset(stencil, target, 0)
+        if y >= 0 and last_band == source.depth and stencil.sum_count:
+            for back in range(out.bands):
+                fetch_ahead(target.out.data + back * out.band_step, 4 * length, False)
         request.y, request.band = plan.top + top + y + halo, first_band
         while request.band < last_band:
             request.count, held = min(plan.group, last_band - request.band), request.band - first_band
-            source.load(&request, ring_line(plan, slots[2], held), plan.states + slots[2] * plan.bands + held)
+            if held == 0 and 1 < source.lanes != source.first_lanes:
+                request.count = 1  # alone, so that its repeated lanes can be cleared again
+            found = plan.found + slots[2] * plan.bands + held
+            source.load(&request, ring_line(plan, slots[2], held), found)
             if other is not None:
-                other.load(&request, ring_line(plan, 1, held), plan.states + plan.bands + held)
-            if y >= 0:
-                add_lines(stencil, plan, &request, first_band, slots, sums, &target)
+                other.load(&request, ring_line(plan, 1, held), plan.found + plan.bands + held)
+            if adds:
+                if not add_lines(stencil, plan, &request, first_band, slots, target):
+                    return False
+                if held == 0 and 1 < source.lanes != source.first_lanes:
+                    reset(stencil, target, source.first_lanes)
             request.band += request.count
-        plan.clean_bands[row] = target.clean_bands
-        if y >= 0 and last_band == source.depth:
-            stencil.finish(sums, &target)
+        if adds and last_band == source.depth:
+            if source.lanes > 1 and stencil.sum_size == 8:
+                fold(<double*>target.sums[0], stencil.sum_count, request.length)
+            elif source.lanes > 1:
+                fold(<float*>target.sums[0], stencil.sum_count, request.length)
+            stencil.finish(target)
+        row = 0 if row + adds == plan.kept else row + adds
+    return True
 
 
 cdef class Stencil:
-    """An operator that keeps `sum_count` running sums a pixel, adds bands to them, and finishes them as output."""
+    """An operator that keeps `sum_count` running sums a pixel, adds bands to them, and finishes them as output.
 
-    def __cinit__(self, Lines source not None, *options):
-        self.source = source
+    One that `looks_back` gets lines that start a pixel to the left, sums the row below, and reads earlier rows' sums.
+    """
 
-    cdef void reset(self, void* sums, Py_ssize_t length) noexcept nogil:
-        cdef Py_ssize_t index
-        for index in range(self.sum_count):
-            memset(<char*>sums + index * PITCH * self.sum_size, 0, length * self.sum_size)
+    cdef bint add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
+        """False gives up on these columns."""
+        return False
 
-    cdef void add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
-        pass
-
-    cdef void finish(self, const void* sums, const Target* target) noexcept nogil:
+    cdef void finish(self, const Target* target) noexcept nogil:
         pass
 
     def run(self, Py_ssize_t top, Py_ssize_t left, out, Lines other=None):
-        """Fill the float32 planes `out` from (top, left) on. Lines of `other` arrive as the middle row."""
+        """Fill the float32 planes `out` from (top, left) on, and return the spans of columns that were given up.
+
+        Lines of `other` arrive as the middle row.
+        """
         cdef View view = planes_of(out, 4)
         cdef Lines source = self.source
         cdef Plan plan
@@ -121,19 +176,39 @@ cdef class Stencil:
         plan.group = source.group if source.interleaved else self.planar_group
         together = source.interleaved or (plan.group > 1 and source.depth <= MAX_GROUP)
         plan.bands = source.depth if together else plan.group
-        plan.one_pass = plan.bands == source.depth
-        plan.rows = view.rows if plan.one_pass else PLANAR_ROWS
+        plan.rows = view.rows if plan.bands == source.depth else PLANAR_ROWS
+        plan.kept = (1 if plan.bands == source.depth else PLANAR_ROWS) + 2 * self.looks_back
         cdef Py_ssize_t longest = LONGEST * 2 // ((8 if self.sum_size == 8 else plan.itemsize) * min(plan.group, 2))
-        plan.tile = tile_for(source, view.columns, longest, 3 * plan.itemsize)
-        plan.abreast, plan.sum_bytes = PITCH // (plan.tile + LEAD), self.sum_count * PITCH * self.sum_size
-        cdef Py_ssize_t lines = 3 * round_up(plan.bands, MAX_GROUP * plan.abreast) // plan.abreast
-        ring = bytearray(lines * PITCH * plan.itemsize + 256)
-        sums = bytearray((1 if plan.one_pass else PLANAR_ROWS) * plan.sum_bytes + 64)
-        states, clean_bands = bytearray(3 * plan.bands + 64), bytearray(8 * PLANAR_ROWS + 64)
-        plan.ring, plan.sums = aligned(ring), aligned(sums)
-        plan.states, plan.clean_bands = <uint8_t*>aligned(states), <Py_ssize_t*>aligned(clean_bands)
+        plan.tile = tile_for(source, view.columns + self.looks_back * (view.columns // 64 + 2), longest // source.lanes, 3 * plan.itemsize * source.lanes)
+        plan.tile -= 2 * self.looks_back
+        plan.sum_bytes = (self.spare_count + self.sum_count) * PITCH * self.sum_size
+        # Groups of narrow lines share one PITCH.
+        cdef Py_ssize_t room = round_up(plan.tile, 32) + LEAD, abreast = PITCH // room if source.lanes == 1 else 1
+        cdef Py_ssize_t tiles = round_up(view.columns, plan.tile) // plan.tile, group, line
+        plan.slot_bytes = min(round_up(plan.bands, MAX_GROUP * abreast) // abreast, plan.bands) * PITCH * plan.itemsize
+        memory = [
+            bytearray(size + 1024)
+            for size in (3 * plan.slot_bytes, plan.kept * plan.sum_bytes, 3 * plan.bands * sizeof(Survey),
+                         plan.kept * sizeof(Target), 8 * plan.bands, tiles)
+        ]
+        plan.ring, plan.sums, plan.found = aligned(memory[0]), aligned(memory[1]), <Survey*>aligned(memory[2])
+        plan.sums += self.spare_count * PITCH * self.sum_size
+        plan.targets, plan.places = <Target*>aligned(memory[3]), <Py_ssize_t*>aligned(memory[4])
+        cdef char* failed = aligned(memory[5])
+        for band in range(plan.bands):
+            group = band // MAX_GROUP
+            line = group // abreast * MAX_GROUP + band % MAX_GROUP
+            plan.places[band] = (line * PITCH + group % abreast * room + LEAD) * plan.itemsize
         with nogil:
             for y in range(round_up(view.rows, plan.rows) // plan.rows):
-                for x in range(round_up(view.columns, plan.tile) // plan.tile):
+                for x in range(tiles):
                     for band in range(round_up(source.depth, plan.bands) // plan.bands):
-                        sweep(self, source, other, &plan, &view, y * plan.rows, x * plan.tile, band * plan.bands)
+                        if not failed[x]:
+                            failed[x] = not sweep(
+                                self, source, other, &plan, &view, y * plan.rows, x * plan.tile, band * plan.bands
+                            )
+        spans = []
+        for x in range(tiles):
+            if failed[x]:
+                spans.append(slice(spans.pop().start if x and failed[x - 1] else x * plan.tile, (x + 1) * plan.tile))
+        return spans

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint8_t
 
-from imgkit._core.lines cimport MAX_GROUP, Lines, Request, tile_for
+from imgkit._core.lines cimport MAX_GROUP, Lines, Request, Survey, tile_for
 from imgkit._core.view cimport View, address, aligned, planes_of, real, round_up
 
 cpdef enum Op:
@@ -111,7 +111,7 @@ cdef void pool_group(
     cdef real* notes = totals + MAX_GROUP * pitch
     cdef real* out
     cdef real nothing = -INFINITY if job.op == MAX else INFINITY if job.op == MIN else 0, count
-    cdef uint8_t states[MAX_GROUP]
+    cdef Survey states[MAX_GROUP]
     cdef bint noted = False
     for band in range(request.count):
         for i in range(span):
@@ -122,12 +122,12 @@ cdef void pool_group(
     while tap < job.rows.size and request.y < source.values.rows and last > first:
         source.load(request, memory, states)
         for band in range(request.count):
-            if not noted and (states[band] or job.places.data != NULL):
+            if not noted and (states[band].missing or job.places.data != NULL):
                 noted = True
                 for i in range(request.count * pitch):
                     notes[i] = 0
             add_row(job, memory + band * pitch, last - first, totals + band * pitch + first,
-                    notes + band * pitch + first, tap, states[band])
+                    notes + band * pitch + first, tap, states[band].missing)
         tap, rows, request.y = tap + 1, rows + 1, request.y + job.rows.dilation
     for band in range(request.count):
         out = <real*>address(&job.out, y, x, request.band + band)
