@@ -11,17 +11,17 @@ import numpy as np
 
 from imgkit._core import counting
 from imgkit._engine.block import Array, Block, Window
-from imgkit._engine.strips import each_block
+from imgkit._engine.strips import IN_PLACE_STRIP_BYTES, each_block
 from imgkit._engine.threads import in_parallel, using_threads
 from imgkit._operator import rereadable, whole_numbers
+from imgkit._value_counts import count_values
 from imgkit._table import BandTable, plain
 from imgkit.cube import Cube
 from imgkit.errors import ImgkitError, UsageError
 from imgkit.io.reading import as_cube
-from imgkit.stats import IN_PLACE_STRIP_BYTES, as_runs, brightness_stats, is_small_integer
+from imgkit.stats import brightness_stats, is_small_integer
 
 FLOAT_BINS = 1024
-COUNTER_LIMIT = 2**32 - 1
 
 
 class Histogram(BandTable):
@@ -130,75 +130,17 @@ def even_edges(bins: int, limits: tuple[float, float] | None, span: tuple[float,
     return np.linspace(low - spare, high + spare, bins + 1)
 
 
-class _Counters:
-    """One thread's 32-bit counter for each value of each band. Only the pages in use take memory."""
-
-    def __init__(self, depth: int, dtype: np.dtype[Any], rows: Array) -> None:
-        size = counting.table_size(dtype)
-        memory = mmap.mmap(-1, 4 * depth * size, flags=mmap.MAP_PRIVATE)
-        self.table, self.zero = np.frombuffer(memory, np.uint32).reshape(depth, size), -np.iinfo(dtype).min
-        self.pixels, self.rows = 0, rows
-
-
-def _count_values(cube: Cube) -> Histogram:
-    current: dict[int, _Counters] = {}
-    every: list[_Counters] = []
-
-    def count(block: Block, window: Window) -> tuple[int, int]:
-        if block.values.dtype == np.int8 or block.hidden is not None:
-            block = _without_mask(block)
-        runs, picks, depth = as_runs(block)
-        thread, pixels = threading.get_ident(), window.shape[0] * window.shape[1]
-        counters, rows = current.get(thread), np.arange(cube.depth) if depth == 1 else block.picks
-        if counters is None or counters.pixels + pixels > COUNTER_LIMIT or len(counters.table) != len(picks) * depth:
-            counters = current[thread] = _Counters(len(picks) * depth, runs.dtype, rows)
-            every.append(counters)
-        counters.pixels += pixels
-        span = counting.count_values(runs, picks, depth, block.nodata, counters.table)
-        if block.hidden is not None:  # masked samples were counted as the filler
-            counters.table[rows, int(block.values[block.hidden][0]) + counters.zero] -= block.hidden.sum(
-                (0, 1), np.uint32
-            )
-        return span
-
-    spans = list(each_block(cube.source, count, strip_bytes=IN_PLACE_STRIP_BYTES if cube.source.in_memory else None))
-    low, high = min(span[0] for span in spans), max(span[1] for span in spans)
-    low, high = (low, high) if low <= high else (0, 0)
-    counts = np.zeros((cube.depth, high - low + 1), np.int64)
-
-    def merge(bands: Array) -> None:
-        for counters in every:
-            for band in bands:
-                counts[band] += counters.table[counters.rows[band], low + counters.zero : high + 1 + counters.zero]
-
-    in_parallel(merge, np.array_split(np.arange(cube.depth), 1 + counts.size // 200_000))
-    if (nodata := cube.source.nodata) is not None and low <= nodata <= high:
-        counts[:, int(nodata) - low] = 0
-    return Histogram(cube, counts, np.arange(low, high + 2), True)
-
-
-def _without_mask(block: Block) -> Block:
-    """A block that the kernel can read, with the first unmasked sample as the filler of masked ones."""
-    values, mask = block.array().astype(np.int16 if block.values.dtype == np.int8 else block.values.dtype), block.mask()
-    if mask is None or not mask.any():
-        return Block.of(values, block.nodata)
-    mask = np.broadcast_to(mask, values.shape)
-    if mask.all():
-        return Block.of(values[:0], block.nodata)
-    np.copyto(values, values[np.unravel_index(mask.argmin(), mask.shape)], where=mask)
-    return Block.of(values, block.nodata, mask)
-
-
 def count_bins(cube: Cube, edges: Array) -> Histogram:
+    """`edges` are evenly spaced."""
     tables: dict[int, Array] = {}
 
     def count(block: Block, _: Window) -> None:
         if (thread := threading.get_ident()) not in tables:
-            tables[thread] = np.zeros((cube.depth, len(edges) - 1), np.int64)
-        counting.count_bins(block.lines(), edges, tables[thread])
+            tables[thread] = np.zeros((cube.depth, len(edges)), np.int64)
+        counting.count_bins(block.lines(), edges[0], edges[-1], tables[thread])
 
-    list(each_block(cube.source, count))
-    return Histogram(cube, np.sum(list(tables.values()), axis=0), edges, False)
+    list(each_block(cube.source, count, strip_bytes=IN_PLACE_STRIP_BYTES if cube.source.in_memory else None))
+    return Histogram(cube, sum(table[:, :-1] for table in tables.values()), edges, False)
 
 
 def histogram(
@@ -230,7 +172,8 @@ def histogram(
     cube = as_cube(cube)
     with using_threads(threads):
         if is_small_integer(cube):
-            exact = _count_values(cube)
+            counts, low = count_values(cube.source)
+            exact = Histogram(cube, counts, np.arange(low, low + counts.shape[1] + 1), True)
             return exact if bins is None and range is None else exact.rebin(256 if bins is None else bins, range)
         span = (np.nan, np.nan)
         if range is None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgkit._core import windows
+from imgkit._core.sink import TYPES, WIDEST_IN_LANES, Sink
 from imgkit._core.windows import Op
 from imgkit._engine.block import Array, Block, Window, allocate
 from imgkit._engine.derived import Derived, Patch, Reach
@@ -81,20 +82,26 @@ class _Pooling:
             self.dtype = cube.dtype
         else:
             self.dtype, self.nodata = np.result_type(cube.dtype, np.float64 if op == Op.SUM else np.float32), None
+        fits = max(self.columns.reach.size, self.rows.reach.size) <= WIDEST_IN_LANES
+        self.planar = not (cube.source.suits_lanes and fits and self.spatial_only and self.dtype.char in TYPES)
 
     def spatial(
-        self, block: Block, op: Op, top: int, left: int, out: Array, places: Array | None = None, swap: bool = False
+        self, block: Block, op: Op, top: int, left: int, out: Array, places: Array | None = None, swap: bool = False, lanes: bool = False
     ) -> Array:
         rows, columns = (self.columns, self.rows) if swap else (self.rows, self.columns)
-        windows.pool(block.lines(), op, rows.at(top), columns.at(left), out, places)
+        wide = np.float64 in (self.working, out.dtype)
+        windows.pool(Sink(block.lines(), out, self.nodata, lanes), op, rows.at(top), columns.at(left), wide, places)
         return out
 
     def spectral(self, planes: Array, op: Op, places: Array | None = None) -> Array:
         if self.spatial_only:
             return planes
-        out = allocate((*planes.shape[:2], self.bands.outputs), planes.dtype)
-        lines, swapped = Block.of(planes.swapaxes(0, 2)).lines(), None if places is None else places.swapaxes(0, 2)
-        windows.pool(lines, op, self.bands.at(-self.bands.padding), (1, 1, 1, 0), out.swapaxes(0, 2), swapped)
+        return self.across_bands(Block.of(planes), op, allocate((*planes.shape[:2], self.bands.outputs), planes.dtype), places)
+
+    def across_bands(self, block: Block, op: Op, out: Array, places: Array | None = None) -> Array:
+        sink = Sink(Block.of(block.array().swapaxes(0, 2), block.nodata).lines(), out.swapaxes(0, 2), self.nodata)
+        wide, swapped = np.float64 in (self.working, out.dtype), None if places is None else places.swapaxes(0, 2)
+        windows.pool(sink, op, self.bands.at(-self.bands.padding), (1, 1, 1, 0), wide, swapped)
         return out
 
     def mean(self, totals: Array, counts: Array) -> Array:
@@ -112,8 +119,11 @@ class _Pooling:
             out = allocate((*patch.out.shape[:2], self.cube.depth), self.working) if out is None else out
             return self.spatial(patch.block, op, patch.top, patch.left, out, swap=patch.transposed)
 
-        if self.spatial_only and self.dtype == self.working:
-            spatial(self.op, patch.out)
+        direct, source = self.dtype.char in TYPES, self.cube.source
+        if direct and self.spatial_only:
+            self.spatial(patch.block, self.op, patch.top, patch.left, patch.out, None, patch.transposed, not self.planar)
+        elif direct and self.rows[:4] == self.columns[:4] == (1, 1, 1, 0) and source.planar and not source.masked:
+            self.across_bands(patch.block, self.op, patch.out)
         elif self.op == Op.MEAN and self.has_gaps and not self.spatial_only:
             self.store(self.mean(spatial(Op.SUM), spatial(Op.COUNT)), patch.out)
         else:
@@ -121,7 +131,7 @@ class _Pooling:
 
     def streamed(self) -> Source:
         reach, size = (self.rows.reach, self.columns.reach), (self.rows.outputs, self.columns.outputs)
-        return Derived(self.cube.source, self.kernel, self.bands.outputs, self.dtype, reach, size, transposable=True)
+        return Derived(self.cube.source, self.kernel, self.bands.outputs, self.dtype, reach, size, True, self.planar)
 
     def by_parts(self, with_positions: bool) -> tuple[Source, Array | None]:
         """Merge what each strip adds to each window, so that no window has to fit in memory."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from imgkit._core.filters import Smoothing
+from imgkit._core.blurring import Smoothing
+from imgkit._core.sink import WIDEST_IN_LANES, Sink
 from imgkit._engine.block import Array
 from imgkit._engine.derived import Patch, Reach
 from imgkit._operator import bandwise, run_precisely
@@ -15,16 +16,16 @@ MAX_SIGMA = 100
 
 
 def smoothed(cube: Cube, taps: Array, transposable: bool = True) -> Cube:
-    radius = len(taps) // 2
+    radius, in_lanes = len(taps) // 2, cube.source.suits_lanes and len(taps) <= WIDEST_IN_LANES
 
     def kernel(patch: Patch) -> None:
         run_precisely(
             patch,
             Reach.halo(radius),
-            lambda lines, out, wide: Smoothing(taps).run(lines, patch.top, patch.left, out, wide),
+            lambda lines, out, wide: Smoothing(taps).run(Sink(lines, out, None, in_lanes), patch.top, patch.left, wide),
         )
 
-    return bandwise(cube, kernel, radius, transposable=transposable)
+    return bandwise(cube, kernel, radius, transposable=transposable, planar=not in_lanes)
 
 
 def blurred(cube: Cube, sigma: float, transposable: bool = True) -> Cube:

@@ -10,14 +10,12 @@ import numpy as np
 
 from imgkit._core import moments
 from imgkit._engine.block import Array, Block, Window
-from imgkit._engine.strips import each_block
+from imgkit._engine.strips import IN_PLACE_STRIP_BYTES, each_block
 from imgkit._engine.threads import using_threads
 from imgkit._operator import bandwise
 from imgkit._table import BandTable, plain
 from imgkit.cube import Cube
 from imgkit.io.reading import as_cube
-
-IN_PLACE_STRIP_BYTES = 32 << 20  # reductions hold no strip of their own, and each strip costs a little a band
 
 
 class BrightnessStats(BandTable):
@@ -68,28 +66,10 @@ def is_small_integer(cube: Cube) -> bool:
     return cube.dtype.kind != "f" and cube.dtype.itemsize <= 2
 
 
-def as_runs(block: Block) -> tuple[Array, Array, int]:
-    """The block as the integer kernels take it: contiguous runs, the planes to read, and the bands in each."""
-    values, size = block.values, block.values.itemsize
-    if abs(values.strides[0]) < abs(values.strides[1]):
-        values = values.swapaxes(0, 1)
-    (rows, columns, depth), (_, across, deep) = values.shape, values.strides
-    if depth > 1 and (across, deep) == (depth * size, size) and 4 * len(block.picks) > depth:
-        values, picks = values.reshape(rows, columns * depth, 1), np.arange(1)
-    elif across == size:
-        picks, depth = block.picks, 1
-    else:
-        values, picks, depth = values.transpose(2, 0, 1)[block.picks], np.arange(len(block.picks)), 1
-        values = np.ascontiguousarray(values).transpose(1, 2, 0)
-    if values.strides[0] == values.shape[1] * size:
-        values = values.reshape(1, -1, values.shape[2])
-    return values, picks, depth
-
-
 def _moments(block: Block) -> Array:
     """A row a band: count, min, max, pivot, and the sums of (sample − pivot) and of its square."""
     if block.values.dtype.char in "BhH" and block.hidden is None:
-        runs, picks, depth = as_runs(block)
+        runs, picks, depth = block.runs()
         found = moments.of_integers(runs, picks, depth, block.nodata)
         return found if depth == 1 else found[block.picks]
     return moments.of_lines(block.lines())

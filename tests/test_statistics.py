@@ -6,7 +6,7 @@ from cases import PINES, arranged, noise, random_case
 from skimage import filters
 
 import imgkit
-from imgkit import histograms, percentiles
+from imgkit import _value_counts, percentiles
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -60,7 +60,7 @@ def test_counts_pass_32_bits():
     cube = np.broadcast_to(np.zeros(70_000, np.uint8), (62_000, 70_000))
     assert imgkit.histogram(cube, threads=1).counts.tolist() == [[62_000 * 70_000]]
     assert imgkit.brightness_stats(cube).count.tolist() == [62_000 * 70_000]
-    assert histograms.COUNTER_LIMIT < 62_000 * 70_000
+    assert _value_counts.COUNTER_LIMIT < 62_000 * 70_000
 
 
 @pytest.mark.parametrize("kind", ["smooth", "sparse", "ties", "periodic", "mostly missing"])

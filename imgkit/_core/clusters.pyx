@@ -133,15 +133,15 @@ def assign(Lines source not None, centers, Py_ssize_t run, indices=None, distanc
     if distances is not None:
         distance_view = planes_of(distances, 4)
     cdef Py_ssize_t tile = max(1, PIECE // run) * run, pitch = round_up(tile, 16) + 16, y, x, i, band, palette, done
-    memory, states = bytearray((depth + 5) * pitch * 4 + 64), bytearray(depth * sizeof(Survey) + 64)
+    memory, surveys = bytearray((depth + 5) * pitch * 4 + 64), bytearray(depth * sizeof(Survey) + 64)
     cdef float* lines = <float*>aligned(memory)
     cdef float* best = lines + depth * pitch
     cdef float* trial = best + pitch
     cdef float* run_totals = trial + pitch
     cdef int32_t* chosen = <int32_t*>(run_totals + pitch)
     cdef int32_t* nearest = chosen + pitch
-    cdef Survey* state = <Survey*>aligned(states)
-    cdef Request request = Request(0, 0, 0, 0, 0, 0, pitch, 4)
+    cdef Survey* found = <Survey*>aligned(surveys)
+    cdef Request request = Request(0, 0, 0, 0, 0, 0, pitch, 4, 0)
     cdef Search search = Search(lines, pitch, depth, 0, False)
     if source.wide or source.values.columns % run:
         raise TypeError("expected whole runs of samples that fit float32")
@@ -152,10 +152,10 @@ def assign(Lines source not None, centers, Py_ssize_t run, indices=None, distanc
                 request.band, search.gaps = 0, False
                 while request.band < depth:
                     request.count = min(source.group, depth - request.band)
-                    source.load(&request, lines + request.band * pitch, state + request.band)
+                    source.load(&request, lines + request.band * pitch, found + request.band)
                     request.band += request.count
                 for band in range(depth):
-                    search.gaps |= state[band].missing != 0
+                    search.gaps |= found[band].missing != 0
                 for palette in range(palettes):
                     for done in range(round_up(request.length, PIECE) // PIECE):
                         search.lines = lines + done * PIECE

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from libc.math cimport fabs
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from imgkit._core.lines cimport MAX_GROUP, TILE, Lines, Request, Survey, advance, is_empty
-from imgkit._core.view cimport View, address, aligned, data_of, fetch_ahead, planes_of, real
+from imgkit._core.view cimport View, address, aligned, data_of, fetch_ahead, planes_of, real, round_up
 
 ctypedef fused whole:
     uint8_t
@@ -15,16 +16,27 @@ ctypedef fused whole:
 
 cdef enum:
     PIECE = 1024
-    BANDS_AT_ONCE = 32  # of interleaved data; their tables share the second-level cache
+    BANDS_AT_ONCE = 16  # of interleaved data; their tables share the second-level cache
     PAD = 16 * 17  # keeps equal values of different bands out of one cache set
+
+cpdef enum:
+    COPIES = 4  # neighboring bytes are often equal, and would each wait for the same counter
 
 cdef struct Tally:
     int least, most, blank
 
 
 def table_size(dtype):
-    """The counters a band needs; value v has counter v − the type's minimum."""
-    return (1 << 8 * dtype.itemsize) + PAD
+    """The counters a band needs; value v has counter v − the type's minimum. Bytes have COPIES tables in a row."""
+    return (1 << 16 if dtype.itemsize == 2 else 256 * COPIES) + PAD
+
+
+cdef inline Py_ssize_t pitch_of(const whole* kind) noexcept nogil:
+    return (256 * COPIES if whole is uint8_t else 1 << 16) + PAD
+
+
+cdef inline Py_ssize_t copy_for(const whole* kind, Py_ssize_t pixel) noexcept nogil:
+    return 256 * (pixel & (COPIES - 1)) if whole is uint8_t else 0
 
 
 cdef inline Tally survey(const whole* run, Py_ssize_t length, Tally* tally) noexcept nogil:
@@ -51,7 +63,7 @@ cdef inline void count_run(const whole* run, Py_ssize_t length, uint32_t* table)
     for i in range(length >> 4):
         fetch_ahead(<const char*>(run + 16 * i + 2 * PIECE), 1, True)
         for k in range(16):
-            table[run[16 * i + k]] += 1
+            table[copy_for(run, k) + run[16 * i + k]] += 1
     for i in range(length & ~15, length):
         table[run[i]] += 1
 
@@ -61,6 +73,9 @@ cdef void count_plane(const whole* run, Py_ssize_t length, uint32_t* table, Tall
     cdef Py_ssize_t i, k, size
     cdef Tally own
     cdef whole differs
+    if whole is uint8_t:
+        count_run(run, length, table)
+        return
     while length > 0:
         size = min(length, PIECE)
         own = survey(run, size, tally)
@@ -86,26 +101,26 @@ cdef void count_plane(const whole* run, Py_ssize_t length, uint32_t* table, Tall
 cdef inline void count_pixels(
     const whole* run, Py_ssize_t pixels, Py_ssize_t depth, Py_ssize_t bands, uint32_t* tables
 ) noexcept nogil:
-    cdef Py_ssize_t i, band, pitch = (1 << 8 * sizeof(whole)) + PAD
+    cdef Py_ssize_t i, band, pitch = pitch_of(run)
     for i in range(pixels):
         if bands == BANDS_AT_ONCE:
-            fetch_ahead(<const char*>(run + (i + 16) * depth), 128, True)
+            fetch_ahead(<const char*>(run + (i + 16) * depth), 64, True)
         for band in range(bands):
-            tables[band * pitch + run[i * depth + band]] += 1
+            tables[copy_for(run, i if bands <= 8 else 0) + band * pitch + run[i * depth + band]] += 1
 
 
 cdef void count_runs(
     const whole* kind, const View* view, const Py_ssize_t* picks, Py_ssize_t planes, Py_ssize_t depth,
     uint32_t* tables, Tally* tally,
 ) noexcept nogil:
-    cdef Py_ssize_t plane, y, x, size, bands, first = 0, pitch = (1 << 8 * sizeof(whole)) + PAD
+    cdef Py_ssize_t plane, y, x, size, bands, first = 0, pitch = pitch_of(kind)
     cdef const whole* run
     if whole is int16_t:
         tables += 32768
     if depth == 1:
         for plane in range(planes):
             for y in range(view.rows):
-                count_plane(<whole*>address(view, y, 0, picks[plane]), view.columns, tables + plane * pitch, tally)
+                count_plane(<whole*>address(view, y, 0, picks[plane]), view.columns, tables + plane * pitch, tally + plane)
         return
     while first < depth:
         bands = BANDS_AT_ONCE if depth - first >= BANDS_AT_ONCE else 8 if depth - first >= 8 else min(depth - first, 4)
@@ -113,78 +128,80 @@ cdef void count_runs(
             x = 0
             while x < view.columns:
                 run, size = <whole*>address(view, y, x, 0), min(view.columns - x, 128 * depth)
-                if first == 0:
+                if first == 0 and whole is not uint8_t:
                     survey(run, size, tally)
                 if bands == BANDS_AT_ONCE:
                     count_pixels(run + first, size // depth, depth, BANDS_AT_ONCE, tables + first * pitch)
                 elif bands == 8:
                     count_pixels(run + first, size // depth, depth, 8, tables + first * pitch)
+                elif depth == 3:
+                    count_pixels(run, size // 3, 3, 3, tables)
                 else:
                     count_pixels(run + first, size // depth, depth, min(bands, 4), tables + first * pitch)
                 x += size
         first += bands
 
 
-def count_values(runs, picks, Py_ssize_t depth, nodata, tables):
-    """Count every value, nodata too, and return the range of the others. Arguments are as for the moments."""
+def count_values(runs, picks, Py_ssize_t depth, nodata, tables, spans):
+    """Count every value, nodata too. Arguments are as for the moments.
+
+    Each plane's row of `spans` (least, most, and a spare) widens to the range of its other 16-bit values.
+    """
     cdef View view = planes_of(runs, runs.itemsize)
     cdef Py_ssize_t planes = len(picks)
     cdef const Py_ssize_t* chosen = <Py_ssize_t*>data_of(picks, np.intp, 1)
     cdef uint32_t* out = <uint32_t*>data_of(tables, np.uint32, planes * depth * table_size(runs.dtype))
-    cdef Tally tally = Tally(1 << 20, -(1 << 20), 1 << 20 if nodata is None else nodata)
+    cdef Tally* tally = <Tally*>data_of(spans, np.intc, 3 * planes)
+    spans[:, 2] = 1 << 20 if nodata is None else nodata
     cdef int kind = "BhH".index(runs.dtype.char)
     with nogil:
         if kind == 0:
-            count_runs(<uint8_t*>NULL, &view, chosen, planes, depth, out, &tally)
+            count_runs(<uint8_t*>NULL, &view, chosen, planes, depth, out, tally)
         elif kind == 1:
-            count_runs(<int16_t*>NULL, &view, chosen, planes, depth, out, &tally)
+            count_runs(<int16_t*>NULL, &view, chosen, planes, depth, out, tally)
         else:
-            count_runs(<uint16_t*>NULL, &view, chosen, planes, depth, out, &tally)
-    return tally.least, tally.most
+            count_runs(<uint16_t*>NULL, &view, chosen, planes, depth, out, tally)
 
 
 cdef void count_line(
-    const real* line, Py_ssize_t length, const double* edges, Py_ssize_t bins, int64_t* counts
+    const real* line, Py_ssize_t length, double low, double high, int bins, int64_t* counts
 ) noexcept nogil:
+    """Invalid samples, and those out of range, go to one more counter."""
     cdef int found[TILE]
-    cdef Py_ssize_t i, index
-    cdef double place, low = edges[0], high = edges[bins], scale = bins / (high - low)
-    cdef double doubt = min(1e-15 * scale * max(-low, high) + 1e-9, 1)
-    cdef int lower, upper
-    for i in range(length):
-        place = (line[i] - low) * scale
-        place = place if (line[i] >= low) & (line[i] <= high) else -2
-        lower, upper = <int>(place + 2 - doubt), <int>(place + 2 + doubt)
-        found[i] = -1 if place < 0 else lower - 2 if lower == upper else -2
-    for i in range(length):
-        index = found[i]
-        if index == -2:  # so close to an edge that the edge itself has to decide
-            index = min(<Py_ssize_t>((line[i] - low) * scale), bins - 1)
-            while line[i] < edges[index]:
-                index -= 1
-            while index < bins - 1 and line[i] >= edges[index + 1]:
-                index += 1
-        if index >= 0:
-            counts[index] += 1
+    cdef Py_ssize_t i, k
+    cdef double value, step = (high - low) / bins, scale = 1 / step
+    cdef int nearest, inside
+    for i in range(round_up(length, 16)):
+        value = line[i]
+        inside = (value >= low) & (value <= high)
+        nearest = min(<int>((value - low) * scale + 0.5 if inside else 0), bins - 1)
+        # The edge itself decides. `fabs` keeps its product and sum apart, so that it rounds as in numpy.linspace.
+        found[i] = ((nearest - (value < fabs(nearest * step) + low) - bins) & -inside) + bins
+    for i in range(length >> 3):
+        for k in range(8):
+            counts[found[8 * i + k]] += 1
+    for i in range(length & ~7, length):
+        counts[found[i]] += 1
 
 
-def count_bins(Lines source not None, edges, tables):
-    """Count into evenly spaced bins, as numpy.histogram does."""
-    cdef Py_ssize_t i, bins = len(edges) - 1
-    cdef const double* limits = <double*>data_of(edges, np.float64, 2)
-    if not (np.isfinite(limits[bins] - limits[0]) and (np.diff(edges) > 0).all()):
-        raise ValueError("edges must rise over a finite range")
-    cdef int64_t* out = <int64_t*>data_of(tables, np.int64, source.depth * bins)
+def count_bins(Lines source not None, double low, double high, tables):
+    """Count into evenly spaced bins, as numpy.histogram does. `tables` is (bands, bins + 1)."""
+    cdef Py_ssize_t i, bins = tables.shape[1] - 1
+    if not (0 < bins < 2**31 - 1 and low < high and np.isfinite(high - low)):
+        raise ValueError("expected bins over a finite range")
+    cdef int64_t* out = <int64_t*>data_of(tables, np.int64, source.depth * (bins + 1))
+    cdef int64_t* counts
     memory = bytearray(MAX_GROUP * TILE * 8 + 64)
     cdef void* lines = aligned(memory)
-    cdef Survey states[MAX_GROUP]
+    cdef Survey found[MAX_GROUP]
     cdef Request request
     memset(&request, 0, sizeof(request))
     with nogil:
         while advance(source, &request):
-            source.load(&request, lines, states)
+            source.load(&request, lines, found)
             for i in range(request.count):
-                if not is_empty(states + i) and source.wide:
-                    count_line(<double*>lines + i * TILE, request.length, limits, bins, out + (request.band + i) * bins)
-                elif not is_empty(states + i):
-                    count_line(<float*>lines + i * TILE, request.length, limits, bins, out + (request.band + i) * bins)
+                counts = out + (request.band + i) * (bins + 1)
+                if not is_empty(found + i) and source.wide:
+                    count_line(<double*>lines + i * TILE, request.length, low, high, bins, counts)
+                elif not is_empty(found + i):
+                    count_line(<float*>lines + i * TILE, request.length, low, high, bins, counts)

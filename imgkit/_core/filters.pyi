@@ -1,20 +1,4 @@
-from numpy import ndarray
-
-from imgkit._core.lines import Lines
+from imgkit._core.sink import Sink
 
 class Filter:
-    def run(self, source: Lines, top: int, left: int, out: ndarray, wide: bool) -> None: ...
-
-class Correlation(Filter):
-    def __init__(
-        self,
-        weight: ndarray,
-        bias: ndarray,
-        depth: int,
-        stride: tuple[int, ...],
-        dilation: tuple[int, ...],
-        zero_padding: bool,
-    ) -> None: ...
-
-class Smoothing(Filter):
-    def __init__(self, taps: ndarray) -> None: ...
+    def run(self, sink: Sink, top: int, left: int, wide: bool) -> None: ...

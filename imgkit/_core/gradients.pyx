@@ -4,8 +4,8 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int16_t, uint16_t
 
-from imgkit._core.lines cimport Lines, item
-from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target, is_valid
+from imgkit._core.lines cimport Lines, is_valid, item
+from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
 from imgkit._core.view cimport View, address, real, root, round_up
 
 ctypedef fused number:

@@ -17,8 +17,10 @@ cdef struct Survey:
 cdef enum:
     MAX_GROUP = 8
     LANES = 16  # bands side by side in a line; see `Lines.in_lanes`
+    WIDEST = 64  # pixels in such a line, without its margins
     LONGEST = 2048  # items in a line; more crowd the first-level cache, and fewer stall the prefetcher
-    TILE = 512  # the most pixels in a float line, unless the kernel says otherwise
+    TILE = 1280  # the most pixels in a float line, unless the kernel says otherwise
+    INTERLEAVED_TILE = 512
     HELD_BYTES = 300_000  # what may stay in the second-level cache
 
 cdef struct Request:
@@ -27,6 +29,7 @@ cdef struct Request:
     Py_ssize_t band, count  # count <= MAX_GROUP
     Py_ssize_t pitch  # items from one band's line to the next
     Py_ssize_t itemsize  # which kind of line
+    Py_ssize_t ahead  # rows between this and the one to prefetch, which may be the next bands' first; 0 means 2
 
 
 cdef class Lines:
@@ -46,6 +49,17 @@ cdef class Lines:
     cdef readonly object extreme_rows
 
     cdef void load(self, const Request* request, void* lines, Survey* found) noexcept nogil
+
+
+cdef inline bint is_valid(item value, int16_t blank) noexcept nogil:
+    if item is int16_t:
+        return value != blank
+    else:
+        return value == value
+
+
+cdef inline Py_ssize_t first_band(Lines source, Py_ssize_t line) noexcept nogil:
+    return line if source.lanes == 1 or line == 0 else source.first_lanes + (line - 1) * LANES
 
 
 cdef inline bint is_empty(const Survey* found) noexcept nogil:
@@ -68,7 +82,8 @@ cdef inline bint advance(Lines source, Request* request) noexcept nogil:
             request.x, request.y = 0, request.y + 1
         if request.y == source.values.rows:
             request.y, request.band = 0, last
+    cdef Py_ssize_t longest = INTERLEAVED_TILE if source.interleaved else TILE
     request.pitch, request.itemsize = TILE, 8 if source.wide else 4
-    request.length = min(tile_for(source, source.values.columns, TILE, 1), source.values.columns - request.x)
+    request.length = min(tile_for(source, source.values.columns, longest, 1), source.values.columns - request.x)
     request.count = min(source.group, source.depth - request.band)
     return request.count > 0

@@ -1,5 +1,7 @@
 from numpy import ndarray
 
+FEWEST_IN_LANES: int
+
 class Lines:
     depth: int
     group: int

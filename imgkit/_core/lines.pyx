@@ -21,8 +21,10 @@ ctypedef fused sample:
     float
     double
 
+FEWEST_IN_LANES = 2 * LANES  # bands
+
 cdef enum:
-    PACKED = (LONGEST >> 1) + 2 * LANES
+    PACKED = (WIDEST + 2) * LANES
     PIECE = 256  # pixels that are rearranged at a time
 
 
@@ -245,7 +247,7 @@ cdef void load_lanes(
     cdef Py_ssize_t start = min(max(-x, 0), length - 1), stop = max(min(self.values.columns - x, length), start + 1)
     cdef Py_ssize_t share = (stop - start) * step // self.depth + 1
     cdef const sample* pixels = row + clamp(x + start, self.values.columns) * step
-    cdef const sample* below = <const sample*>(<const char*>pixels + self.values.row_step)
+    cdef const sample* below = <const sample*>(<const char*>pixels + (request.ahead or 1) * self.values.row_step)
     cdef const Py_ssize_t* picks = self.picks + request.band * LANES
     cdef sample* own
     if request.count == 4 and is_run(picks, 4 * LANES):
@@ -283,7 +285,7 @@ cdef void load_from(
         return
     cdef const View* values = &self.values
     cdef const Py_ssize_t* picks = self.picks + request.band
-    cdef Py_ssize_t band, i, share, x = request.x, length = request.length, margin = request.margin
+    cdef Py_ssize_t band, i, x = request.x, length = request.length, margin = request.margin
     cdef Py_ssize_t start = min(max(-x, 0), length), stop = max(min(values.columns - x, length), start)
     cdef const char* inside = <const char*>row + (x + start) * values.column_step
     cdef bint contiguous = values.column_step == sizeof(sample)
@@ -309,12 +311,15 @@ cdef void load_from(
                 found[band].missing |= hide(self, line + start, y, x + start, stop - start, picks[band])
         settle(self, line, y, found + band)
     # Last of all, so that memory delivers the next rows while the kernel computes.
-    share = (stop - start) * sizeof(sample)
+    cdef Py_ssize_t ahead = request.ahead or 2, skip = 0
+    if y + ahead >= values.rows and request.band + 2 * request.count <= self.depth:
+        ahead, skip = ahead - values.rows, request.count
     if contiguous:
         for band in range(request.count):
-            fetch_ahead(inside + picks[band] * values.band_step + 2 * values.row_step, share, True)
+            source = inside + picks[band + skip] * values.band_step + ahead * values.row_step
+            fetch_ahead(source, (stop - start) * sizeof(sample), request.ahead == 0)
     elif self.interleaved and values.column_step <= MAX_GROUP * <Py_ssize_t>sizeof(sample):
-        fetch_ahead(inside + values.row_step, (stop - start) * values.column_step, False)
+        fetch_ahead(inside + (request.ahead or 1) * values.row_step, (stop - start) * values.column_step, False)
 
 
 cdef inline void load_as(Lines self, const Request* request, item* lines, Survey* found) noexcept nogil:
@@ -353,7 +358,7 @@ cdef class Lines:
         self.narrow, self.bias = self.itemsize <= 2 and hidden is None, 32768 if self.kind == b"H" else 0
         self.blank = nodata - self.bias if self.narrow and nodata is not None else 0
         self.interleaved = self.values.bands > 1 and self.values.band_step == self.itemsize != self.values.column_step
-        self.group = MAX_GROUP if self.interleaved else 4
+        self.group = MAX_GROUP if self.interleaved else 3 if self.depth == 3 else 1  # red, green and blue
         self.together = self.depth if self.interleaved else min(self.depth, self.group)
         self.end = self.itemsize + address(
             &self.values,
@@ -368,7 +373,7 @@ cdef class Lines:
     def in_lanes(self):
         """For many interleaved bands, lines of LANES bands a pixel, which spares rearranging them; else `self`."""
         values, hidden, picks, nodata = self.owners
-        if not self.interleaved or hidden is not None or self.depth < 2 * LANES:
+        if not self.interleaved or hidden is not None or self.depth < FEWEST_IN_LANES:
             return self
         cdef Py_ssize_t odd = (self.depth - 1) % LANES + 1
         cdef Lines laned = Lines(values, None, np.concatenate([picks[:LANES], picks[odd:]]), nodata)

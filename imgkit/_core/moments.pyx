@@ -187,19 +187,19 @@ def of_lines(Lines source not None):
     cdef Moments* out = <Moments*>data_of(result, np.float64, 6)
     cdef FloatLanes* lanes = <FloatLanes*>aligned(lane_memory)
     cdef void* lines = aligned(memory)
-    cdef Survey states[MAX_GROUP]
+    cdef Survey found[MAX_GROUP]
     cdef Request request
     cdef Py_ssize_t i, band
     memset(&request, 0, sizeof(request))
     with nogil:
         while advance(source, &request):
-            source.load(&request, lines, states)
+            source.load(&request, lines, found)
             for i in range(request.count):
                 band = request.band + i
-                if not is_empty(states + i) and source.wide:
-                    add_line(<double*>lines + i * TILE, request.length, states[i].missing, lanes + band, out + band)
-                elif not is_empty(states + i):
-                    add_line(<float*>lines + i * TILE, request.length, states[i].missing, lanes + band, out + band)
+                if not is_empty(found + i) and source.wide:
+                    add_line(<double*>lines + i * TILE, request.length, found[i].missing, lanes + band, out + band)
+                elif not is_empty(found + i):
+                    add_line(<float*>lines + i * TILE, request.length, found[i].missing, lanes + band, out + band)
         for band in range(source.depth):
             for i in range(FLOAT_LANES if out[band].count else 0):
                 out[band].total += lanes[band].total[i]

@@ -6,9 +6,9 @@ This gives the bits of `spectra.Comparison` in half the time, but gives up where
 from libc.math cimport NAN
 from libc.stdint cimport int16_t
 
-from imgkit._core.lines cimport LANES, Lines, item
+from imgkit._core.lines cimport LANES, Lines, is_valid, item
 from imgkit._core.spectra cimport ANGLE, CROSS, PEARSON, SQUARE, Measure, Pairing, compared, deliver, scatter, sums_exactly
-from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target, is_valid
+from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
 from imgkit._core.view cimport round_up, sqrt
 
 ctypedef fused total:

@@ -24,13 +24,13 @@ cdef inline void stretch_line(
 cdef void stretch_group(
     Lines source, Request* request, const double* ranges, int top, void* lines, int* levels
 ) noexcept nogil:
-    cdef Survey states[MAX_GROUP]
+    cdef Survey found[MAX_GROUP]
     cdef Py_ssize_t i
     cdef double low, high
     for i in range(request.band, request.band + request.count):
         if not 1e-25 < ranges[2 * i + 1] - ranges[2 * i] < 1e37:
             request.itemsize = 8
-    source.load(request, lines, states)
+    source.load(request, lines, found)
     for i in range(request.count):
         low, high = ranges[2 * (request.band + i)], ranges[2 * (request.band + i) + 1]
         if request.itemsize == 8:

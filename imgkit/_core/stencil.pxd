@@ -1,6 +1,6 @@
 from libc.stdint cimport int16_t
 
-from imgkit._core.lines cimport LONGEST, Lines, item
+from imgkit._core.lines cimport LONGEST, Lines
 from imgkit._core.view cimport View
 
 cdef enum:
@@ -38,10 +38,3 @@ cdef class Stencil:
 
     cdef bint add(self, const Group* group, void* sums, const Target* target) noexcept nogil
     cdef void finish(self, const Target* target) noexcept nogil
-
-
-cdef inline bint is_valid(item value, int16_t blank) noexcept nogil:
-    if item is int16_t:
-        return value != blank
-    else:
-        return value == value

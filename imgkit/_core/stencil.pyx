@@ -2,7 +2,7 @@
 
 from libc.limits cimport INT_MAX
 
-from imgkit._core.lines cimport LANES, LONGEST, MAX_GROUP, Lines, Request, Survey, tile_for
+from imgkit._core.lines cimport LANES, LONGEST, MAX_GROUP, WIDEST, Lines, Request, Survey, tile_for
 from imgkit._core.view cimport View, address, aligned, fetch_ahead, planes_of, real, round_up
 
 cdef enum:
@@ -110,7 +110,7 @@ cdef bint sweep(
     cdef bint adds
     cdef Py_ssize_t length = min(plan.tile, out.columns - left), extra = stencil.looks_back
     request.x, request.length, request.margin = plan.left + left - extra, length + 2 * extra, halo - extra
-    request.pitch, request.itemsize = PITCH, plan.itemsize
+    request.pitch, request.itemsize, request.ahead = PITCH, plan.itemsize, 0
     slots[0], slots[1], slots[2] = other is not None, halo or other is not None, 2 * halo
     for y in range(-2 * halo, min(plan.rows, out.rows - top)):
         if halo:
@@ -179,7 +179,8 @@ cdef class Stencil:
         plan.rows = view.rows if plan.bands == source.depth else PLANAR_ROWS
         plan.kept = (1 if plan.bands == source.depth else PLANAR_ROWS) + 2 * self.looks_back
         cdef Py_ssize_t longest = LONGEST * 2 // ((8 if self.sum_size == 8 else plan.itemsize) * min(plan.group, 2))
-        plan.tile = tile_for(source, view.columns + self.looks_back * (view.columns // 64 + 2), longest // source.lanes, 3 * plan.itemsize * source.lanes)
+        longest = longest if source.lanes == 1 else min(longest // LANES, WIDEST)
+        plan.tile = tile_for(source, view.columns + self.looks_back * (view.columns // 64 + 2), longest, 3 * plan.itemsize * source.lanes)
         plan.tile -= 2 * self.looks_back
         plan.sum_bytes = (self.spare_count + self.sum_count) * PITCH * self.sum_size
         # Groups of narrow lines share one PITCH.

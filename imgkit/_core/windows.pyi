@@ -2,7 +2,7 @@ from enum import IntEnum
 
 from numpy import ndarray
 
-from imgkit._core.lines import Lines
+from imgkit._core.sink import Sink
 
 class Op(IntEnum):
     SUM = 0
@@ -13,4 +13,4 @@ class Op(IntEnum):
 
 _Axis = tuple[int, int, int, int]
 
-def pool(source: Lines, op: Op, rows: _Axis, columns: _Axis, out: ndarray, places: ndarray | None = None) -> None: ...
+def pool(sink: Sink, op: Op, rows: _Axis, columns: _Axis, wide: bool, places: ndarray | None = None) -> None: ...

@@ -103,6 +103,23 @@ class Block(NamedTuple):
             return Block.of(self.floats(np.float64)).lines()
         return self._replace(values=values.astype(np.float32 if values.dtype.kind == "f" else np.int16)).lines()
 
+    def runs(self) -> tuple[Array, Array, int]:
+        """As the integer kernels take it: contiguous runs, the planes to read, and the bands in each."""
+        values, size = self.values, self.values.itemsize
+        if abs(values.strides[0]) < abs(values.strides[1]):
+            values = values.swapaxes(0, 1)
+        (rows, columns, depth), (_, across, deep) = values.shape, values.strides
+        if depth > 1 and (across, deep) == (depth * size, size) and 4 * len(self.picks) > depth:
+            values, picks = values.reshape(rows, columns * depth, 1), np.arange(1)
+        elif across == size:
+            picks, depth = self.picks, 1
+        else:
+            values, picks, depth = values.transpose(2, 0, 1)[self.picks], np.arange(len(self.picks)), 1
+            values = np.ascontiguousarray(values).transpose(1, 2, 0)
+        if values.strides[0] == values.shape[1] * size:
+            values = values.reshape(1, -1, values.shape[2])
+        return values, picks, depth
+
     def part(self, *slices: slice) -> Block:
         return self._replace(values=self.values[slices], hidden=None if self.hidden is None else self.hidden[slices])
 

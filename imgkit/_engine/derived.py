@@ -74,7 +74,7 @@ class Derived(Source):
     def pixel_bytes(self, depth: int) -> int:
         area = self.reach[0].stride * self.reach[1].stride
         # An array is read in place, so its strips need not fit in the cache.
-        read = self.parent.pixel_bytes(self.parent.shape[2]) * area // (4 if self.parent.in_memory else 1)
+        read = self.parent.pixel_bytes(self.parent.shape[2]) * area // (16 if self.parent.in_memory else 1)
         return max(read, self.shape[2] * self.dtype.itemsize)
 
     def _inputs_under(self, window: Window) -> Window:

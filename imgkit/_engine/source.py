@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from imgkit._core.lines import FEWEST_IN_LANES
 from imgkit._engine.block import Array, Block, Window, allocate
 
 PANEL_BYTES = 32 << 20
@@ -36,6 +37,11 @@ class Source:
     @property
     def may_have_gaps(self) -> bool:
         return self.dtype.kind == "f" or self.masked or self.nodata is not None
+
+    @property
+    def suits_lanes(self) -> bool:
+        """Whether band-by-band kernels are faster if their result stays interleaved."""
+        return not (self.planar or self.masked) and self.shape[2] >= FEWEST_IN_LANES
 
     def pixel_bytes(self, depth: int) -> int:
         """The bytes that pass through the cache for one pixel of `depth` bands."""

@@ -15,6 +15,7 @@ from imgkit._engine.threads import Result, in_parallel, serial_blas, thread_coun
 STRIP_BYTES = 2 << 20
 SMALLEST_STRIP_BYTES = 256 << 10
 LARGEST_STRIP_BYTES = 16 << 20
+IN_PLACE_STRIP_BYTES = 32 << 20  # reductions hold no strip of their own, and each strip costs a little a band
 WAVE = 32  # strips a thread between two reports of progress
 
 # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages for every strip.

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from imgkit._core.filters import Correlation
+from imgkit._core.convolving import Correlation
+from imgkit._core.sink import WIDEST_IN_LANES, Sink
 from imgkit._engine.block import Array
 from imgkit._engine.derived import Derived, Patch, Reach
 from imgkit._engine.threads import using_threads
@@ -69,7 +71,7 @@ class _Convolution:
         self.reach, self.size = (rows, columns), (height, width)
         self.dtype = np.result_type(cube.dtype, np.float32)
 
-    def per_band(self, patch: Patch, bias: Array) -> None:
+    def per_band(self, patch: Patch, bias: Array, in_lanes: bool) -> None:
         order = slice(None, None, -1 if patch.transposed else 1)
         weight = self.weight[:, 0].swapaxes(1, 2) if patch.transposed else self.weight[:, 0]
         kernel = Correlation(
@@ -78,7 +80,7 @@ class _Convolution:
         run_precisely(
             patch,
             self.reach[patch.transposed],
-            lambda lines, out, wide: kernel.run(lines, patch.top, patch.left, out, wide),
+            lambda lines, out, wide: kernel.run(Sink(lines, out, None, in_lanes), patch.top, patch.left, wide),
         )
 
     def windows(self, planes: Array) -> Array:
@@ -120,10 +122,11 @@ class _Convolution:
     def result(self, bias: Array) -> Cube:
         cube, depth = self.cube, len(self.weight)
         per_band = self.groups == cube.depth and self.dtype == np.float32
-        kernel = self.per_band if per_band else self.dense
-        source = Derived(
-            cube.source, lambda patch: kernel(patch, bias), depth, self.dtype, self.reach, self.size, per_band
-        )
+        alike = depth == cube.depth and (self.weight == self.weight[0]).all() and (bias == bias[0]).all()
+        fits = self.stride == (1, 1) and max(self.spans) <= WIDEST_IN_LANES
+        in_lanes = bool(per_band and alike and fits and cube.source.suits_lanes)
+        kernel = partial(self.per_band, bias=bias, in_lanes=in_lanes) if per_band else partial(self.dense, bias=bias)
+        source = Derived(cube.source, kernel, depth, self.dtype, self.reach, self.size, per_band, not in_lanes)
         source.uses_blas = not per_band or cube.source.uses_blas
         metadata = cube.metadata.of_map()
         if self.groups == cube.depth:
