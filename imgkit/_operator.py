@@ -81,13 +81,10 @@ def unmasked(cube: Cube) -> Cube:
 
 def kept(cube: Cube, in_memory: bool = False) -> Cube:
     """Compute or decode `cube` now, for a result that is read more than once."""
-    if cube.source.in_memory:
+    if cube.source.in_memory and not in_memory:
         return cube
-    if (
-        in_memory
-        or math.prod(cube.shape) * cube.dtype.itemsize <= KEPT_BYTES
-        or not (cube.source.files or cube.source.chunks)
-    ):
+    is_small = math.prod(cube.shape) * cube.dtype.itemsize <= KEPT_BYTES
+    if in_memory or is_small or not (cube.source.files or cube.source.chunks):
         block = collect(cube.source)
         source: Source = ArraySource(block.values, block.hidden)
     else:

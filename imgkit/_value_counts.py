@@ -11,7 +11,7 @@ import numpy as np
 from imgkit._core import counting
 from imgkit._engine.block import Array, Block, Window
 from imgkit._engine.source import Source
-from imgkit._engine.strips import IN_PLACE_STRIP_BYTES, each_block
+from imgkit._engine.strips import each_block, in_place_bytes
 from imgkit._engine.threads import in_parallel
 
 COUNTER_LIMIT = 2**32 - 1
@@ -25,7 +25,7 @@ class _Counters:
         size = counting.table_size(dtype)
         memory = mmap.mmap(-1, 4 * planes * depth * size, flags=mmap.MAP_PRIVATE)
         self.table, self.zero = np.frombuffer(memory, np.uint32).reshape(-1, size), -np.iinfo(dtype).min
-        self.spans = np.tile(np.intc([1 << 20, -1 << 20, 0]), (planes, 1))
+        self.spans = np.tile(np.array([1 << 20, -1 << 20, 0], np.intc), (planes, 1))
         self.rows, self.depth, self.of_bytes, self.pixels = rows, depth, dtype.itemsize == 1, 0
 
     def parts(self) -> list[Part]:
@@ -60,7 +60,7 @@ def count_values(source: Source) -> tuple[Array, int]:
             filler = int(block.values[block.hidden][0]) + counters.zero
             counters.table[rows, filler] -= block.hidden.sum((0, 1), np.uint32)
 
-    list(each_block(source, count, strip_bytes=IN_PLACE_STRIP_BYTES if source.in_memory else None))
+    list(each_block(source, count, strip_bytes=in_place_bytes(source)))
     return _merged([part for each in every for part in each.parts()], source.shape[2], source.nodata)
 
 

@@ -27,8 +27,7 @@ def _spectrum_or_cube(data: Any) -> Array | Cube:
 
 
 def _correlate(a: Block, b: Block, out: Array) -> None:
-    first, second = a.lines(), b.lines()
-    Comparison(first, Measure.PEARSON, Pairing.TWO_CUBES, first.wide or second.wide).run(0, 0, out, second)
+    Comparison(a.lines(), Measure.PEARSON, Pairing.TWO_CUBES, b.lines()).run(0, 0, out)
 
 
 def _with_spectrum(cube: Cube, spectrum: Array) -> Cube:
@@ -37,9 +36,9 @@ def _with_spectrum(cube: Cube, spectrum: Array) -> Cube:
     good = cube.spectral()
     require_spectra(good)
     spectrum = spectrum if cube.metadata.used is None else spectrum[cube.metadata.used]
-    with np.errstate(over="ignore"):
-        if np.array_equal(narrow := spectrum.astype(np.float32), spectrum, equal_nan=True):
-            spectrum = narrow
+    with np.errstate(over="ignore", invalid="ignore"):  # the narrowest type that holds it is the fastest
+        forms = (spectrum.astype(dtype) for dtype in (np.int16, np.uint16, np.float32, np.float64))
+        spectrum = next(form for form in forms if np.array_equal(form, spectrum, equal_nan=True))
 
     def kernel(patch: Patch) -> None:
         _correlate(patch.block, Block.of(np.broadcast_to(spectrum, (*patch.out.shape[:2], good.depth))), patch.out)

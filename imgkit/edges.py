@@ -37,7 +37,9 @@ def gradient_map(cube: Cube, kind: Kind, depth: int = 1, transposable: bool = Tr
 
     def kernel(patch: Patch) -> None:
         top, left = patch.top + halo, patch.left + halo
-        run_precisely(patch, Reach.halo(halo), lambda lines, out, wide: Gradients(lines, kind, wide).run(top, left, out))
+        run_precisely(
+            patch, Reach.halo(halo), lambda lines, out, wide: Gradients(lines, kind, wide).run(top, left, out)
+        )
 
     return map_of(cube, kernel, depth, halo, transposable=transposable)
 
@@ -48,8 +50,8 @@ def comparison_map(cube: Cube, measure: Measure, depth: int = 1, pairing: Pairin
 
     def kernel(patch: Patch) -> None:
         lines, top, left = patch.block.lines(), patch.top + 1, patch.left + 1
-        for span in Neighbors(lines, measure, pairing, lines.wide).run(top, left, patch.out):
-            Comparison(lines, measure, pairing, lines.wide).run(top, left + span.start, patch.out[:, span])
+        for span in Neighbors(lines, measure, pairing).run(top, left, patch.out):
+            Comparison(lines, measure, pairing).run(top, left + span.start, patch.out[:, span])
 
     return map_of(cube, kernel, depth, halo=1, transposable=True)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import mmap
 import threading
 from typing import Any
 
@@ -11,11 +10,11 @@ import numpy as np
 
 from imgkit._core import counting
 from imgkit._engine.block import Array, Block, Window
-from imgkit._engine.strips import IN_PLACE_STRIP_BYTES, each_block
-from imgkit._engine.threads import in_parallel, using_threads
+from imgkit._engine.strips import each_block, in_place_bytes
+from imgkit._engine.threads import using_threads
 from imgkit._operator import rereadable, whole_numbers
-from imgkit._value_counts import count_values
 from imgkit._table import BandTable, plain
+from imgkit._value_counts import count_values
 from imgkit.cube import Cube
 from imgkit.errors import ImgkitError, UsageError
 from imgkit.io.reading import as_cube
@@ -139,8 +138,8 @@ def count_bins(cube: Cube, edges: Array) -> Histogram:
             tables[thread] = np.zeros((cube.depth, len(edges)), np.int64)
         counting.count_bins(block.lines(), edges[0], edges[-1], tables[thread])
 
-    list(each_block(cube.source, count, strip_bytes=IN_PLACE_STRIP_BYTES if cube.source.in_memory else None))
-    return Histogram(cube, sum(table[:, :-1] for table in tables.values()), edges, False)
+    list(each_block(cube.source, count, strip_bytes=in_place_bytes(cube.source)))
+    return Histogram(cube, np.sum([table[:, :-1] for table in tables.values()], axis=0), edges, False)
 
 
 def histogram(

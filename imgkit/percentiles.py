@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
-from imgkit._engine.block import Array, Block, Window
+from imgkit._core.brackets import split
+from imgkit._engine.block import Array, Block
 from imgkit._engine.strips import each_block
 from imgkit._operator import separate_bands
 from imgkit.cube import Cube
@@ -27,13 +28,13 @@ def percentiles(cube: Cube, q: Sequence[float]) -> tuple[Array, Array]:
     return np.array(levels), np.array(counts)
 
 
-def _valid(block: Block, step: int = 1) -> Array:
-    values = block.array()
-    if values.dtype.kind != "f" or block.nodata is not None or block.hidden is not None:
-        values = block.floats(np.result_type(values.dtype, np.float32))
-    values = values.ravel("K")[::step]
-    finite = np.isfinite(values)
-    return values if finite.all() else values[finite]
+def _sampled(block: Block, step: int) -> Array:
+    """Every `step`-th sample, if it is valid."""
+    mask = block.mask()
+    order: Literal["K", "C"] = "K" if mask is None else "C"
+    values, hidden = block.array().ravel(order)[::step], None if mask is None else mask.ravel()[::step, None, None]
+    values = Block.of(values[:, None, None], block.nodata, hidden).floats(np.float64).ravel()
+    return values[values == values]
 
 
 def _of_band(band: Cube, shares: Array) -> tuple[Array, int]:
@@ -41,49 +42,29 @@ def _of_band(band: Cube, shares: Array) -> tuple[Array, int]:
     step = band.width * band.height // SAMPLE | 1
     while step > 1 and np.gcd(step, band.width * band.height) > 1:
         step += 2
-    sample = np.sort(
-        np.concatenate(list(each_block(band.source, lambda block, _: _valid(block, step).copy(), strip_bytes=8 << 20)))
-    )
+    parts = each_block(band.source, lambda block, _: _sampled(block, step), strip_bytes=8 << 20)
+    sample = np.sort(np.concatenate(list(parts)))
     if step == 1:
         return np.array([_at_rank(share * (len(sample) - 1), sample) for share in shares]), len(sample)
-    padded, doubt = np.concatenate([[-np.inf], sample, [np.inf]]).astype(sample.dtype), 5.0
+    padded, doubt = np.concatenate([[-np.inf], sample, [np.inf]]), 5.0
     while True:
         spread = doubt * (np.sqrt(len(sample) * shares * (1 - shares)) + 1)
-        brackets = padded.take((shares * len(sample) + 1 + [-spread, spread]).astype(int), mode="clip").T
+        brackets = padded.take((shares * len(sample) + 1 + [-spread, spread]).astype(int), mode="clip").T.copy()
         levels, count = _within(band, shares, brackets)
         if not count or not np.isnan(levels).any():
             return levels, count
         doubt *= 8
 
 
-def _within(band: Cube, shares: Array, brackets: Array) -> tuple[Array, int]:
-    def split(block: Block, _: Window) -> tuple[int, list[tuple[Any, ...]]]:
-        values, parts = _valid(block), []
-        for low, high in brackets:
-            above = values >= low
-            inside = values[above & (values <= high)]
-            # Ties at the ends may be most of the image, so they are only counted.
-            parts.append(
-                (
-                    len(values) - np.count_nonzero(above),
-                    len(inside),
-                    np.count_nonzero(inside == low),
-                    inside[(inside > low) & (inside < high)],
-                )
-            )
-        return len(values), parts
-
-    counts, strips = zip(*each_block(band.source, split, strip_bytes=1 << 20), strict=True)
+def _within(band: Cube, shares: Array, ends: Array) -> tuple[Array, int]:
+    """NaN for each rank that misses its bracket."""
+    counts, tallies, kept = zip(*each_block(band.source, lambda block, _: split(block.lines(), ends)), strict=True)
     levels = []
-    for share, (low, high), parts in zip(shares, brackets, zip(*strips, strict=True), strict=True):
-        below, inside, tied = np.sum([part[:3] for part in parts], axis=0)
-        rank, ordered = (
-            share * (sum(counts) - 1) - below,
-            np.concatenate([[low], np.sort(np.concatenate([part[3] for part in parts])), [high]]),
-        )
-        levels.append(
-            _at_rank(np.clip(rank - tied + 1, 0, len(ordered) - 1), ordered) if 0 <= rank <= inside - 1 else np.nan
-        )
+    for index, (below, up_to_low, up_to_high) in enumerate(np.sum(tallies, axis=0)):
+        (low, high), rank = ends[index], shares[index] * (sum(counts) - 1)
+        ordered = np.concatenate([[low], np.sort(np.concatenate([strip[index] for strip in kept])), [high]])
+        place = np.clip(rank - up_to_low + 1, 0, len(ordered) - 1)
+        levels.append(_at_rank(place, ordered) if below <= rank <= up_to_high - 1 else np.nan)
     return np.array(levels), sum(counts)
 
 

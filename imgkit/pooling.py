@@ -86,7 +86,15 @@ class _Pooling:
         self.planar = not (cube.source.suits_lanes and fits and self.spatial_only and self.dtype.char in TYPES)
 
     def spatial(
-        self, block: Block, op: Op, top: int, left: int, out: Array, places: Array | None = None, swap: bool = False, lanes: bool = False
+        self,
+        block: Block,
+        op: Op,
+        top: int,
+        left: int,
+        out: Array,
+        places: Array | None = None,
+        swap: bool = False,
+        lanes: bool = False,
     ) -> Array:
         rows, columns = (self.columns, self.rows) if swap else (self.rows, self.columns)
         wide = np.float64 in (self.working, out.dtype)
@@ -96,7 +104,9 @@ class _Pooling:
     def spectral(self, planes: Array, op: Op, places: Array | None = None) -> Array:
         if self.spatial_only:
             return planes
-        return self.across_bands(Block.of(planes), op, allocate((*planes.shape[:2], self.bands.outputs), planes.dtype), places)
+        return self.across_bands(
+            Block.of(planes), op, allocate((*planes.shape[:2], self.bands.outputs), planes.dtype), places
+        )
 
     def across_bands(self, block: Block, op: Op, out: Array, places: Array | None = None) -> Array:
         sink = Sink(Block.of(block.array().swapaxes(0, 2), block.nodata).lines(), out.swapaxes(0, 2), self.nodata)
@@ -121,7 +131,9 @@ class _Pooling:
 
         direct, source = self.dtype.char in TYPES, self.cube.source
         if direct and self.spatial_only:
-            self.spatial(patch.block, self.op, patch.top, patch.left, patch.out, None, patch.transposed, not self.planar)
+            self.spatial(
+                patch.block, self.op, patch.top, patch.left, patch.out, None, patch.transposed, not self.planar
+            )
         elif direct and self.rows[:4] == self.columns[:4] == (1, 1, 1, 0) and source.planar and not source.masked:
             self.across_bands(patch.block, self.op, patch.out)
         elif self.op == Op.MEAN and self.has_gaps and not self.spatial_only:

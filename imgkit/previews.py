@@ -247,10 +247,13 @@ def lazy_composite(cube: Cube, sigma: float = 0) -> Picture:
     ranges, counts = measured_ranges(strengths, None)
 
     def kernel(patch: Patch) -> None:
-        levels = stretched(Cube(patch.block.array()), ranges).read()
-        floor = (levels[:, :, :1] + np.uint16(1)) // 3
-        levels[:, :, :1] = contours[patch.window.slices] * 255
-        patch.out[:, :, 0] = np.where(np.isnan(patch.block.array()[:, :, 0]), 0, packed(np.maximum(levels, floor)))
+        values = patch.block.array()
+        levels = stretched(Cube(values), ranges).read()
+        floor = np.floor_divide(levels[:, :, :1] + np.uint16(1), 3).astype(np.uint8)
+        levels[:, :, :1] = contours[patch.window.slices] * np.uint8(255)
+        np.maximum(levels, floor, out=levels)
+        patch.out[:, :, 0] = painted(Cube(levels), Style((0, 255))).render()
+        np.copyto(patch.out, 0, where=np.isnan(values[:, :, :1]))
 
     return Picture(map_of(strengths, kernel, dtype=np.uint32), False, bool(counts[0] == cube.width * cube.height))
 

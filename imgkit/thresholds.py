@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from imgkit._engine.block import Array, Block, Window
+from imgkit._engine.block import Array, Block, Window, per_band
 from imgkit._engine.derived import Patch
 from imgkit._engine.strips import each_block
 from imgkit._engine.threads import using_threads
 from imgkit._operator import map_of, rereadable, separate_bands
 from imgkit.cube import Cube
 from imgkit.errors import UsageError
-from imgkit.histograms import checked_percents, count_bins, even_edges, histogram
+from imgkit.histograms import Histogram, checked_percents, count_bins, even_edges, histogram
 from imgkit.io.reading import as_cube
 from imgkit.percentiles import percentiles
 from imgkit.stats import brightness_stats, is_small_integer
@@ -87,36 +87,39 @@ def _is_whole(block: Block, _: Window) -> bool:
     return not (block.floats(np.float64) % 1 > 0).any()
 
 
-def _by_rule(band: Cube, rule: str) -> float:
-    if is_small_integer(band):
-        found = histogram(band)
-    else:
-        stats = brightness_stats(band)
-        low, high = float(stats.min[0]), float(stats.max[0])
-        if not low < high:
-            return low
-        # Whole numbers get a bin each whatever their type, and so the same level.
-        if (
-            high - low < 65536
-            and abs(low) < 2**50
-            and low % 1 == high % 1 == 0
-            and all(each_block(band.source, _is_whole))
-        ):
-            found = count_bins(band, np.arange(low - 0.5, high + 1))
-        else:
-            found = count_bins(band, even_edges(65536 if rule == "li" else 256, None, (low, high)))
-    counts, values = found.counts[0], found.edges[:-1] if found.exact else (found.edges[:-1] + found.edges[1:]) / 2
-    if len(filled := np.flatnonzero(counts)) < 2:
-        return float(values[filled[0]]) if len(filled) else np.nan
-    span = slice(filled[0], filled[-1] + 1)
-    return float(RULES[rule](counts[span], values[span]))
+def _histogram_for(band: Cube, rule: str) -> Histogram:
+    stats = brightness_stats(band)
+    low, high = float(stats.min[0]), float(stats.max[0])
+    if not low < high:
+        return Histogram(band, stats.count[:, None], np.array([low, low + 1]), True)
+    # Whole numbers get a bin each whatever their type, and so the same level.
+    may_be_whole = high - low < 65536 and abs(low) < 2**50 and low % 1 == high % 1 == 0
+    if may_be_whole and all(each_block(band.source, _is_whole)):
+        return count_bins(band, np.arange(low - 0.5, high + 1))
+    return count_bins(band, even_edges(65536 if rule == "li" else 256, None, (low, high)))
+
+
+def _by_rule(found: Histogram, rule: str) -> list[float]:
+    values = found.edges[:-1] if found.exact else (found.edges[:-1] + found.edges[1:]) / 2
+
+    def level(counts: Array) -> float:
+        filled = counts > 0
+        span = slice(filled.argmax(), len(counts) - filled[::-1].argmax())
+        if not filled.any() or span.stop - span.start == 1:
+            return float(values[span.start]) if filled.any() else np.nan
+        return float(RULES[rule](counts[span], values[span]))
+
+    return [level(counts) for counts in found.counts]
 
 
 def levels_of(cube: Cube, level: Level) -> Array:
     if not isinstance(level, str):
         return np.full(cube.depth, level)
     if level in RULES:
-        return np.array([_by_rule(band, level) for band in separate_bands(cube)])
+        found = (
+            [histogram(cube)] if is_small_integer(cube) else (_histogram_for(b, level) for b in separate_bands(cube))
+        )
+        return np.concatenate([_by_rule(each, level) for each in found])
     return percentiles(cube, [float(level[:-1])])[0][:, 0]
 
 
@@ -126,19 +129,27 @@ def lazy_mask(cube: Cube, level: Any, missing: int = MISSING) -> Cube:
     cube = rereadable(cube) if any(isinstance(part, str) for part in parts) else cube
     low, *high = (levels_of(cube, part) for part in parts)
     # Compare in the samples' own type, with levels rounded so that no answer changes.
-    bounds = [_at_most(low, cube.dtype)] if not high else [-_at_most(-low, cube.dtype), _at_most(high[0], cube.dtype)]
+    least = -_at_most(-low, cube.dtype) if high else _next_above(_at_most(low, cube.dtype))
+    most = _at_most(high[0], cube.dtype) if high else None
+    never = np.zeros(cube.depth, bool)
+    if cube.dtype.kind != "f":
+        limits = np.iinfo(cube.dtype)
+        never = (least > limits.max) | (most is not None and most < limits.min)
+        least = np.clip(least, limits.min, limits.max).astype(cube.dtype)
+        most = None if most is None else np.clip(most, limits.min, limits.max).astype(cube.dtype)
 
     def kernel(patch: Patch) -> None:
-        block, out = patch.block, patch.out.view(bool)
-        for band in range(cube.depth):
-            values, limits = block.values[:, :, block.picks[band]], [bound.item(band) for bound in bounds]
-            (np.greater_equal if high else np.greater)(values, limits[0], out=out[:, :, band])
-            if high:
-                out[:, :, band] &= values <= limits[1]
-        if cube.source.may_have_gaps:
-            np.copyto(patch.out, missing, where=block.invalid())
+        values, out = patch.block.array(), patch.out.view(bool)
+        np.greater_equal(values, per_band(least, values), out=out)
+        if most is not None:
+            out &= values <= per_band(most, values)
+        if never.any():
+            out[:, :, never] = False
+        if cube.source.may_have_gaps and (invalid := patch.block.invalid()).any():
+            np.copyto(patch.out, missing, where=invalid)
 
-    return map_of(cube, kernel, cube.depth, nodata=missing or None, dtype=np.uint8, transposable=True)
+    traits: dict[str, Any] = {"dtype": np.uint8, "transposable": True, "planar": cube.source.planar}
+    return map_of(cube, kernel, cube.depth, 0, missing or None, **traits)
 
 
 def _at_most(levels: Array, dtype: np.dtype[Any]) -> Array:
@@ -146,7 +157,12 @@ def _at_most(levels: Array, dtype: np.dtype[Any]) -> Array:
         return np.array([int(level) for level in np.floor(np.nan_to_num(levels))], object)
     with np.errstate(over="ignore"):
         rounded = levels.astype(dtype)
-    return np.where(rounded > levels, np.nextafter(rounded, -np.inf), rounded)
+        return np.where(rounded > levels, np.nextafter(rounded, -np.inf), rounded)
+
+
+def _next_above(levels: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return levels + 1 if levels.dtype == object else np.nextafter(levels, np.inf)
 
 
 def threshold(image: Any, level: Any = "otsu", threads: int | None = None) -> Array:

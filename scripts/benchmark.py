@@ -21,7 +21,9 @@ import imgkit
 
 
 def main():
-    suites = {each.__name__: each for each in (kernels, layouts, sweep, functions, dense, files, palettes, commands, memory)}
+    suites = {
+        each.__name__: each for each in (kernels, layouts, sweep, functions, dense, files, palettes, commands, memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(suites)}; by default all")
     parser.add_argument("--chart", type=os.path.abspath, help="draw the kernels' speed-ups to this file")

@@ -26,13 +26,13 @@ def gdal_open(path):
 
 @pytest.mark.parametrize("source", ["in.tif", "in.img"])
 @pytest.mark.parametrize("target", ["out.tif", "out.hdr"])
-@pytest.mark.parametrize("transform", [NORTH_UP, NORTH_UP * Affine.rotation(25), NORTH_UP * Affine.scale(1, -2)])
+@pytest.mark.parametrize("transform", [NORTH_UP, NORTH_UP @ Affine.rotation(25), NORTH_UP @ Affine.scale(1, -2)])
 @pytest.mark.parametrize("crs", ["EPSG:32733", "EPSG:4326", "EPSG:3035"])
 def test_gdal_reads_back_the_same(tmp_path, source, target, transform, crs):
     cube = scene(tmp_path / source, transform, crs, point=crs == "EPSG:4326")
     imgkit.save(tmp_path / target, imgkit.pool(cube.select(window=(4, 2, 16, 10)), 2, "max"))
     with gdal_open(tmp_path / target) as dataset, rasterio.open(tmp_path / source) as original:
-        assert dataset.transform.almost_equals(original.transform * Affine.translation(4, 2) * Affine.scale(2), 1e-6)
+        assert dataset.transform.almost_equals(original.transform @ Affine.translation(4, 2) @ Affine.scale(2), 1e-6)
         assert (dataset.crs.to_dict(), dataset.nodata) == (original.crs.to_dict(), 3)
         assert [float(dataset.tags(band)["wavelength"]) for band in (1, 2, 3)] == [450, 550.5, 650]
         np.testing.assert_array_equal(dataset.read().transpose(1, 2, 0), imgkit.open(tmp_path / target))

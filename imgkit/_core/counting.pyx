@@ -73,9 +73,6 @@ cdef void count_plane(const whole* run, Py_ssize_t length, uint32_t* table, Tall
     cdef Py_ssize_t i, k, size
     cdef Tally own
     cdef whole differs
-    if whole is uint8_t:
-        count_run(run, length, table)
-        return
     while length > 0:
         size = min(length, PIECE)
         own = survey(run, size, tally)
@@ -120,7 +117,11 @@ cdef void count_runs(
     if depth == 1:
         for plane in range(planes):
             for y in range(view.rows):
-                count_plane(<whole*>address(view, y, 0, picks[plane]), view.columns, tables + plane * pitch, tally + plane)
+                run = <whole*>address(view, y, 0, picks[plane])
+                if whole is uint8_t:
+                    count_run(run, view.columns, tables + plane * pitch)
+                else:
+                    count_plane(run, view.columns, tables + plane * pitch, tally + plane)
         return
     while first < depth:
         bands = BANDS_AT_ONCE if depth - first >= BANDS_AT_ONCE else 8 if depth - first >= 8 else min(depth - first, 4)

@@ -12,15 +12,16 @@ cdef class Filter:
         pass
 
     cdef void load(self, Lines source, const Request* request, char* lines, Survey* found) noexcept nogil:
-        cdef Py_ssize_t band, before, inside, pixel = request.itemsize * source.lanes
+        cdef Py_ssize_t _, before, inside, pixel = request.itemsize * source.lanes
         source.load(request, lines, found)
         if self.zero_padding:
             before = min(max(-request.x, 0), request.length)
             inside = min(max(source.values.columns - request.x, before), request.length)
             inside = inside if 0 <= request.y < source.values.rows else before
-            for band in range(request.count if inside - before < request.length else 0):
-                memset(lines + band * request.pitch * request.itemsize, 0, before * pixel)
-                memset(lines + band * request.pitch * request.itemsize + inside * pixel, 0, (request.length - inside) * pixel)
+            for _ in range(request.count if inside - before < request.length else 0):
+                memset(lines, 0, before * pixel)
+                memset(lines + inside * pixel, 0, (request.length - inside) * pixel)
+                lines += request.pitch * request.itemsize
 
     def run(self, Sink sink not None, Py_ssize_t top, Py_ssize_t left, bint wide):
         """Fill `sink`, whose first pixel reads from (top, left) on."""
@@ -51,7 +52,8 @@ cdef class Filter:
                 first *= bands
                 for x in range(round_up(columns, tile) // tile):
                     task.x, task.length = x * tile, min(tile, columns - x * tile)
-                    request.x, request.length = left + task.x * self.across, (task.length - 1) * self.across + self.width
+                    request.x = left + task.x * self.across
+                    request.length = (task.length - 1) * self.across + self.width
                     for y in range(round_up(rows, self.stack) // self.stack):
                         task.y, task.count = y * self.stack, min(self.stack, rows - y * self.stack)
                         needed = self.height + (task.count - 1) * self.down

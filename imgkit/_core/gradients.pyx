@@ -6,7 +6,7 @@ from libc.stdint cimport int16_t, uint16_t
 
 from imgkit._core.lines cimport Lines, is_valid, item
 from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
-from imgkit._core.view cimport View, address, real, root, round_up
+from imgkit._core.view cimport View, address, fetch_ahead, real, root, round_up
 
 ctypedef fused number:
     int
@@ -115,7 +115,9 @@ cdef inline void add_bands(
             sums[MM + i] = fourth
 
 
-cdef inline void store_bands(Group group, const item* up, real* unused, const View* out, Py_ssize_t length) noexcept nogil:
+cdef inline void store_bands(
+    Group group, const item* up, const real* kind, const View* out, Py_ssize_t length
+) noexcept nogil:
     cdef const item* middle = <const item*>group.middle
     cdef const item* down = <const item*>group.down
     cdef Py_ssize_t band, at, i
@@ -131,6 +133,8 @@ cdef inline void store_bands(Group group, const item* up, real* unused, const Vi
             valid = differences(up + at, middle + at, down + at, &group, BANDS, False, False, &x, &y, &m)
             valid = clean | (valid & is_valid[real](x + y, 0))
             out_x[i], out_y[i] = <float>x if valid else NAN, <float>y if valid else NAN
+        fetch_ahead(<const char*>out_x + out.row_step, 4 * length, False)
+        fetch_ahead(<const char*>out_y + out.row_step, 4 * length, False)
 
 
 cdef inline void add_counted(const Group* group, const item* up, real* sums, Kind kind, bint is_short) noexcept nogil:
@@ -217,7 +221,8 @@ cdef class Gradients(Stencil):
         self.planar_group = 1 if self.sum_count <= 2 else UNROLL
 
     cdef bint add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
-        cdef Py_ssize_t start = round_up(max(group.inner_start, 0), 32), stop = min(group.inner_stop, group.length) & ~31
+        cdef Py_ssize_t start = round_up(max(group.inner_start, 0), 32)
+        cdef Py_ssize_t stop = min(group.inner_stop, group.length) & ~31
         if group.gaps and self.sum_count and start < stop:  # a collar: only the ends need checking
             self.add_part(group[0], 0, start, True, sums, target)
             self.add_part(group[0], start, stop, False, sums, target)

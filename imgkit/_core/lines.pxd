@@ -82,7 +82,7 @@ cdef inline bint advance(Lines source, Request* request) noexcept nogil:
             request.x, request.y = 0, request.y + 1
         if request.y == source.values.rows:
             request.y, request.band = 0, last
-    cdef Py_ssize_t longest = INTERLEAVED_TILE if source.interleaved else TILE
+    cdef Py_ssize_t longest = WIDEST if source.lanes > 1 else INTERLEAVED_TILE if source.interleaved else TILE
     request.pitch, request.itemsize = TILE, 8 if source.wide else 4
     request.length = min(tile_for(source, source.values.columns, longest, 1), source.values.columns - request.x)
     request.count = min(source.group, source.depth - request.band)

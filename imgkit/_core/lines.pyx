@@ -193,12 +193,8 @@ cdef void load_scattered(
                 split_pixels(pixels, step, &planes[0], safe, below + done * step + picks[first] * size)
             for band in range(first, last):
                 plane = &planes[(picks[band] - picks[first]) * PIECE]
-                if step == 0:
-                    for i in range(size):
-                        plane[i] = pixels[0]
-                else:
-                    for i in range(safe, size):
-                        plane[i] = pixels[i * step + picks[band] - picks[first]]
+                for i in range(safe, size):
+                    plane[i] = pixels[i * step + picks[band] - picks[first]]
                 convert(self, plane, lines + band * pitch + done, size, found + band)
             first = last
         done += size
@@ -220,11 +216,12 @@ cdef inline void gather_lanes(
     const sample* pixels, Py_ssize_t step, const Py_ssize_t* picks, Py_ssize_t length, int count, sample* packed
 ) noexcept nogil:
     """`count` lines of LANES samples a pixel, from bands that are a run if there are several."""
-    cdef Py_ssize_t i, index, lane, first = picks[0]
+    cdef Py_ssize_t i, index, lane, size = LANES * sizeof(sample)
+    cdef const sample* run = pixels + picks[0]
     if count > 1 or is_run(picks, LANES):
         for i in range(length):
             for index in range(count):
-                memcpy(packed + index * PACKED + i * LANES, pixels + i * step + first + index * LANES, LANES * sizeof(sample))
+                memcpy(packed + index * PACKED + i * LANES, run + i * step + index * LANES, size)
     else:
         for i in range(length):
             for lane in range(LANES):
@@ -291,9 +288,17 @@ cdef void load_from(
     cdef bint contiguous = values.column_step == sizeof(sample)
     cdef const char* source
     cdef item* line
+    cdef item value
     for band in range(request.count):
         found[band] = Survey(0, -margin, length + margin, 32767, -32768)
-    if not contiguous:
+    if values.column_step == 0 and self.hidden.data == NULL:  # one spectrum for all pixels
+        for band in range(request.count):
+            line = lines + band * request.pitch
+            load_one(self, row, line + start, y, 0, picks[band], found + band)
+            value = line[start]
+            for i in range(start, stop):
+                line[i] = value
+    elif not contiguous:
         load_scattered(
             self, <const sample*>inside, picks, request.count, stop - start, lines + start, request.pitch, found
         )

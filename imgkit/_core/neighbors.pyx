@@ -7,7 +7,9 @@ from libc.math cimport NAN
 from libc.stdint cimport int16_t
 
 from imgkit._core.lines cimport LANES, Lines, is_valid, item
-from imgkit._core.spectra cimport ANGLE, CROSS, PEARSON, SQUARE, Measure, Pairing, compared, deliver, scatter, sums_exactly
+from imgkit._core.spectra cimport (
+    ANGLE, CROSS, PEARSON, SQUARE, Measure, Pairing, compared, deliver, scatter, sums_exactly,
+)
 from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
 from imgkit._core.view cimport round_up, sqrt
 
@@ -179,12 +181,12 @@ cdef class Neighbors(Stencil):
     cdef double count
     cdef bint pivoted
 
-    def __init__(self, Lines source not None, Measure measure, Pairing pairing, bint wide):
+    def __init__(self, Lines source not None, Measure measure, Pairing pairing):
         cdef bint exact = sums_exactly(source)
         self.source = source.in_lanes() if exact else source  # lanes change the order of the additions
         self.measure, self.pairing, self.count, self.halo, self.looks_back = measure, pairing, source.depth, 1, True
         self.sum_size, self.planar_group, self.pivoted = 8, UNROLL, measure == PEARSON and not exact
-        self.line_size = 8 if wide else 2 if exact and source.narrow else 4
+        self.line_size = 8 if source.wide else 2 if exact and source.narrow else 4
         self.sum_count, self.spare_count = 3 if measure == ANGLE else 4 if pairing == CROSS else 6, 2 + self.pivoted
 
     cdef bint add(self, const Group* group, void* sums, const Target* target) noexcept nogil:

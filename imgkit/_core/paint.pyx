@@ -6,23 +6,27 @@ from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memset
 
 from imgkit._core.lines cimport MAX_GROUP, TILE, Lines, Request, Survey, advance
-from imgkit._core.view cimport View, address, aligned, data_of, planes_of, real
+from imgkit._core.view cimport View, address, aligned, data_of, fetch_ahead, planes_of, real
+
+ctypedef fused level_type:
+    uint8_t
+    int
 
 
 cdef inline void stretch_line(
-    const real* line, Py_ssize_t length, double low, double high, int top, int* levels
+    const real* line, Py_ssize_t length, double low, double high, int top, level_type* levels
 ) noexcept nogil:
-    """Levels from 0 to `top`; -1 where invalid."""
+    """Levels from 0 to `top`. Invalid samples give -1, or as bytes 0."""
     cdef Py_ssize_t i
     cdef real level, start = <real>low, scale = <real>(top / (high - low))
     cdef real bias = <real>(0.5 + (start - low) * top / (high - low))
     for i in range(length):
         level = min(max((line[i] - start) * scale + bias, <real>0), <real>top)
-        levels[i] = <int>(level if line[i] == line[i] else -1)
+        levels[i] = <level_type><int>(level if line[i] == line[i] else -1 if level_type is int else 0)
 
 
 cdef void stretch_group(
-    Lines source, Request* request, const double* ranges, int top, void* lines, int* levels
+    Lines source, Request* request, const double* ranges, int top, void* lines, level_type* levels, Py_ssize_t pitch
 ) noexcept nogil:
     cdef Survey found[MAX_GROUP]
     cdef Py_ssize_t i
@@ -34,9 +38,9 @@ cdef void stretch_group(
     for i in range(request.count):
         low, high = ranges[2 * (request.band + i)], ranges[2 * (request.band + i) + 1]
         if request.itemsize == 8:
-            stretch_line(<double*>lines + i * TILE, request.length, low, high, top, levels + i * TILE)
+            stretch_line(<double*>lines + i * TILE, request.length, low, high, top, levels + i * pitch)
         else:
-            stretch_line(<float*>lines + i * TILE, request.length, low, high, top, levels + i * TILE)
+            stretch_line(<float*>lines + i * TILE, request.length, low, high, top, levels + i * pitch)
 
 
 cdef void pack(int* levels, Py_ssize_t length, bint color, const uint32_t* table, uint32_t* out) noexcept nogil:
@@ -65,28 +69,29 @@ def paint(Lines source not None, ranges, table, out):
     A `table` of RGBA colors gives the tone curve or colormap. A pixel is transparent if all its bands are invalid.
     """
     cdef bint rgba = out.itemsize == 4
+    if rgba and source.depth not in (1, 3):
+        raise TypeError("expected one band or three")
     cdef View view = planes_of(out, 4 if rgba else 1)
     cdef const double* limits = <double*>data_of(ranges, np.float64, 2 * source.depth)
     cdef const uint32_t* colors = NULL if table is None else <uint32_t*>data_of(table, np.uint32, 2)
     cdef int top = 255 if table is None else len(table) - 1
     memory = bytearray(MAX_GROUP * TILE * 8 + 64)
     cdef void* lines = aligned(memory)
-    cdef int levels[MAX_GROUP * TILE]
+    cdef int levels[3 * TILE]
     cdef Request request
-    cdef Py_ssize_t band, i, length
-    cdef uint8_t* line
+    cdef Py_ssize_t band
+    cdef char* out_line
     memset(&request, 0, sizeof(request))
     with nogil:
         while advance(source, &request):
-            stretch_group(source, &request, limits, top, lines, levels)
-            length = request.length
+            out_line = address(&view, request.y, request.x, 0 if rgba else request.band)
             if rgba:
-                pack(levels, length, source.depth == 3, colors, <uint32_t*>address(&view, request.y, request.x, 0))
-                continue
-            for band in range(request.count):
-                line = <uint8_t*>address(&view, request.y, request.x, request.band + band)
-                for i in range(length):
-                    line[i] = <uint8_t>max(levels[band * TILE + i], 0)
+                stretch_group(source, &request, limits, top, lines, &levels[0], TILE)
+                pack(levels, request.length, source.depth == 3, colors, <uint32_t*>out_line)
+            else:
+                stretch_group(source, &request, limits, top, lines, <uint8_t*>out_line, view.band_step)
+            for band in range(1 if rgba else request.count):
+                fetch_ahead(out_line + view.row_step + band * view.band_step, request.length * view.column_step, True)
 
 
 cdef inline void subtract_row(

@@ -90,10 +90,12 @@ cdef class Comparison(Stencil):
     cdef Py_ssize_t pair_count, pair_sums
     cdef bint pivoted
 
-    def __init__(self, Lines source not None, Measure measure, Pairing pairing, bint wide):
-        self.source, self.measure, self.pairing, self.halo = source, measure, pairing, pairing != TWO_CUBES
+    def __init__(self, Lines source not None, Measure measure, Pairing pairing, Lines other=None):
+        cdef bint wide = source.wide or (other is not None and other.wide)
+        self.source, self.other = source, other
+        self.measure, self.pairing, self.halo = measure, pairing, pairing != TWO_CUBES
         self.sum_size, self.line_size, self.planar_group = 8, 8 if wide else 4, UNROLL
-        self.pivoted = not sums_exactly(source) or pairing == TWO_CUBES
+        self.pivoted = not (sums_exactly(source) and (other is None or sums_exactly(other)))
         self.pair_count = 2 if pairing == CROSS else 4 if pairing == SQUARE else 1
         self.pair_sums = 4 if measure == ANGLE else 8 if self.pivoted else 6
         self.sum_count = self.pair_count * self.pair_sums

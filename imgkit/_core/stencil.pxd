@@ -34,7 +34,7 @@ cdef class Stencil:
     cdef Py_ssize_t line_size, sum_size  # bytes an item
     cdef Py_ssize_t planar_group  # 1 if there are few sums; else UNROLL
     cdef bint looks_back
-    cdef Lines source
+    cdef Lines source, other  # the lines of `other`, if any, arrive as the middle row
 
     cdef bint add(self, const Group* group, void* sums, const Target* target) noexcept nogil
     cdef void finish(self, const Target* target) noexcept nogil

@@ -37,8 +37,8 @@ cdef inline void clear(real* sums, Py_ssize_t count, Py_ssize_t length, int firs
 cdef inline void fold(real* sums, Py_ssize_t count, Py_ssize_t pixels) noexcept nogil:
     """Add up each pixel's lanes, four at a time."""
     cdef real quarters[PITCH]
-    cdef Py_ssize_t index, i
-    for index in range(count):
+    cdef Py_ssize_t _, i
+    for _ in range(count):
         for i in range(pixels * 4):
             quarters[i] = (sums[4 * i] + sums[4 * i + 1]) + (sums[4 * i + 2] + sums[4 * i + 3])
         for i in range(pixels):
@@ -163,13 +163,10 @@ cdef class Stencil:
     cdef void finish(self, const Target* target) noexcept nogil:
         pass
 
-    def run(self, Py_ssize_t top, Py_ssize_t left, out, Lines other=None):
-        """Fill the float32 planes `out` from (top, left) on, and return the spans of columns that were given up.
-
-        Lines of `other` arrive as the middle row.
-        """
+    def run(self, Py_ssize_t top, Py_ssize_t left, out):
+        """Fill the float32 planes `out` from (top, left) on, and return the spans of columns that were given up."""
         cdef View view = planes_of(out, 4)
-        cdef Lines source = self.source
+        cdef Lines source = self.source, other = self.other
         cdef Plan plan
         cdef Py_ssize_t y, x, band
         plan.top, plan.left, plan.itemsize = top, left, self.line_size
@@ -180,8 +177,9 @@ cdef class Stencil:
         plan.kept = (1 if plan.bands == source.depth else PLANAR_ROWS) + 2 * self.looks_back
         cdef Py_ssize_t longest = LONGEST * 2 // ((8 if self.sum_size == 8 else plan.itemsize) * min(plan.group, 2))
         longest = longest if source.lanes == 1 else min(longest // LANES, WIDEST)
-        plan.tile = tile_for(source, view.columns + self.looks_back * (view.columns // 64 + 2), longest, 3 * plan.itemsize * source.lanes)
-        plan.tile -= 2 * self.looks_back
+        # Looking back takes two more pixels a line, and so shortens the tiles.
+        cdef Py_ssize_t width = view.columns + self.looks_back * (view.columns // 64 + 2)
+        plan.tile = tile_for(source, width, longest, 3 * plan.itemsize * source.lanes) - 2 * self.looks_back
         plan.sum_bytes = (self.spare_count + self.sum_count) * PITCH * self.sum_size
         # Groups of narrow lines share one PITCH.
         cdef Py_ssize_t room = round_up(plan.tile, 32) + LEAD, abreast = PITCH // room if source.lanes == 1 else 1

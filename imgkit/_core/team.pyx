@@ -25,7 +25,7 @@ def max_threads():
 
 
 cdef void attempt(task, list items, Py_ssize_t index, list results, list failures) noexcept:
-    if not failures:
+    if index < len(items) and not failures:
         try:
             results[index] = task(items[index])
         except BaseException as error:
@@ -39,9 +39,11 @@ def run(task, list items, int threads):
     if threads < 2 or omp_in_parallel():
         return [task(item) for item in items]
     cdef list results = [None] * count, failures = []
-    for index in prange(count, nogil=True, schedule="dynamic", num_threads=threads):
+    # Items that run at once lie far apart, or two threads would clear the same fresh page of a result.
+    cdef Py_ssize_t share = (count + threads - 1) // threads
+    for index in prange(share * threads, nogil=True, schedule="dynamic", num_threads=threads):
         with gil:
-            attempt(task, items, index, results, failures)
+            attempt(task, items, index % threads * share + index // threads, results, failures)
     if failures:
         raise failures.pop(0)
     return results

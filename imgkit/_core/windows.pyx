@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int16_t, int64_t
 
-from imgkit._core.lines cimport LANES, LONGEST, WIDEST, Lines, Request, Survey, item, tile_for
+from imgkit._core.lines cimport LANES, LONGEST, MAX_GROUP, WIDEST, Lines, Request, Survey, item, tile_for
 from imgkit._core.sink cimport Sink
 from imgkit._core.view cimport View, address, aligned, planes_of, real, round_up
 
@@ -16,11 +16,9 @@ cpdef enum Op:
 
 cdef enum:
     STACK = 4  # rows that are joined at a time
-    MOST_LINES = 8
 
 ctypedef fused number:
     int16_t
-    int
     float
     double
 
@@ -46,7 +44,8 @@ cdef inline real nothing(Op op, const real* kind) noexcept nogil:
 
 
 cdef inline void join_rows(
-    Job job, const item* lines, Py_ssize_t start, Py_ssize_t stop, real* totals, real* counts, Op op, int rows, bint gaps
+    Job job, const item* lines, Py_ssize_t start, Py_ssize_t stop, real* totals, real* counts, Op op, int rows,
+    bint gaps,
 ) noexcept nogil:
     """Join `rows` lines to the columns' totals; with `gaps`, also count the valid samples."""
     cdef Py_ssize_t i, row, step = job.group * job.pitch
@@ -80,6 +79,7 @@ cdef inline void join_stack(
     const Job* job, const item* lines, Py_ssize_t start, Py_ssize_t stop, real* totals, real* counts, Op op,
     Py_ssize_t rows, bint gaps,
 ) noexcept nogil:
+    cdef Py_ssize_t _
     if rows == STACK and gaps:
         join_rows(job[0], lines, start, stop, totals, counts, op, STACK, True)
     elif rows == STACK:
@@ -89,7 +89,7 @@ cdef inline void join_stack(
     elif rows == 2:
         join_rows(job[0], lines, start, stop, totals, counts, op, 2, False)
     else:
-        for rows in range(rows):
+        for _ in range(rows):
             if gaps:
                 join_rows(job[0], lines, start, stop, totals, counts, op, 1, True)
             else:
@@ -184,19 +184,21 @@ cdef inline real divide(real total, real count, Op op) noexcept nogil:
 
 
 cdef void pool_group(
-    Sink sink, const Job* job, Request* request, Py_ssize_t y, Py_ssize_t x, Py_ssize_t length, item* lines, real* totals
+    Sink sink, const Job* job, Request* request, Py_ssize_t y, Py_ssize_t x, Py_ssize_t length, item* lines,
+    real* totals,
 ) noexcept nogil:
+    cdef const View* whole = &sink.source.values
     cdef Py_ssize_t pitch = job.pitch, lanes = job.lanes, i, band, tap, row, rows, start, stop, at
     cdef Py_ssize_t left = job.columns.start + x * job.columns.stride, top = job.rows.start + y * job.rows.stride
     cdef Py_ssize_t span = (length - 1) * job.columns.stride + (job.columns.size - 1) * job.columns.dilation + 1
-    cdef Py_ssize_t first = min(max(-left, 0), span), last = max(min(sink.source.values.columns - left, span), first)
-    cdef Py_ssize_t taps = min(job.rows.size, (sink.source.values.rows - top + job.rows.dilation - 1) // job.rows.dilation)
+    cdef Py_ssize_t first = min(max(-left, 0), span), last = max(min(whole.columns - left, span), first)
+    cdef Py_ssize_t taps = min(job.rows.size, (whole.rows - top + job.rows.dilation - 1) // job.rows.dilation)
     cdef real* notes = totals + job.group * pitch  # each column's valid samples; for places, the tap of its maximum
     cdef real* out = notes + job.group * pitch
     cdef real* counts
     cdef real empty = nothing(job.op, totals)
-    cdef Survey found[STACK][MOST_LINES]
-    cdef Py_ssize_t clean_rows[MOST_LINES]
+    cdef Survey found[STACK][MAX_GROUP]
+    cdef Py_ssize_t clean_rows[MAX_GROUP]
     cdef bint gaps, noted = False, places = job.places.data != NULL, counted = job.op != MAX and job.op != MIN
     for band in range(request.count):
         clean_rows[band] = 0
@@ -256,15 +258,15 @@ def pool(Sink sink not None, Op op, rows, columns, bint wide, places=None):
         job.places = planes_of(places, 8)
     cdef Request request
     request.itemsize = 8 if source.wide else 2 if source.narrow and places is None else 4
-    cdef Py_ssize_t x, y, first, last, stride = job.columns.stride, width = sink.out.columns
+    cdef Py_ssize_t x, y, first, last, length, stride = job.columns.stride, width = sink.out.columns
     cdef Py_ssize_t together = source.together if source.interleaved else 1
     cdef Py_ssize_t longest = WIDEST >> 1 if job.lanes > 1 else 256 if source.interleaved else 2 * LONGEST // request.itemsize
     cdef Py_ssize_t tile = max(1, tile_for(source, width * stride, longest, 8) // stride)
     job.pitch = round_up(((tile - 1) * stride + job.columns.size * job.columns.dilation) * job.lanes, 32) + 32
-    memory = bytearray(STACK * job.group * job.pitch * request.itemsize + 64), bytearray(16 * (job.group + 1) * job.pitch + 64)
-    cdef void* lines = aligned(memory[0])
-    cdef void* totals = aligned(memory[1])
-    request.ahead = STACK
+    line_memory = bytearray(STACK * job.group * job.pitch * request.itemsize + 64)
+    total_memory = bytearray(16 * (job.group + 1) * job.pitch + 64)
+    cdef void* lines = aligned(line_memory)
+    cdef void* totals = aligned(total_memory)
     request.margin, request.pitch, wide = 0, job.pitch, wide or source.wide
     with nogil:
         for first in range(source.depth // together):
@@ -272,16 +274,17 @@ def pool(Sink sink not None, Op op, rows, columns, bint wide, places=None):
             for y in range(sink.out.rows):
                 for x in range(round_up(width, tile) // tile):
                     request.band, x = first * together, x * tile
+                    length = min(tile, width - x)
                     while request.band < last:
                         request.count = min(job.group, last - request.band)
                         if request.itemsize == 8:
-                            pool_group(sink, &job, &request, y, x, min(tile, width - x), <double*>lines, <double*>totals)
+                            pool_group(sink, &job, &request, y, x, length, <double*>lines, <double*>totals)
                         elif request.itemsize == 4 and wide:
-                            pool_group(sink, &job, &request, y, x, min(tile, width - x), <float*>lines, <double*>totals)
+                            pool_group(sink, &job, &request, y, x, length, <float*>lines, <double*>totals)
                         elif request.itemsize == 4:
-                            pool_group(sink, &job, &request, y, x, min(tile, width - x), <float*>lines, <float*>totals)
+                            pool_group(sink, &job, &request, y, x, length, <float*>lines, <float*>totals)
                         elif wide:
-                            pool_group(sink, &job, &request, y, x, min(tile, width - x), <int16_t*>lines, <double*>totals)
+                            pool_group(sink, &job, &request, y, x, length, <int16_t*>lines, <double*>totals)
                         else:
-                            pool_group(sink, &job, &request, y, x, min(tile, width - x), <int16_t*>lines, <float*>totals)
+                            pool_group(sink, &job, &request, y, x, length, <int16_t*>lines, <float*>totals)
                         request.band += request.count

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from imgkit._core.affine import rescale
 from imgkit._core.lines import Lines
+from imgkit._core.sink import Sink
 
 Array = np.ndarray[Any, Any]
 
@@ -60,6 +62,18 @@ def take_bands(array: Array, picks: Array) -> Array:
     return array[:, :, first : first + count] if is_run else array[:, :, picks]
 
 
+def _as_planes(values: Array, picks: Array) -> Array:
+    planes = allocate((*values.shape[:2], len(picks)), values.dtype)
+    if planes.size:
+        rescale(Sink(Lines(values, None, picks, None), planes), np.tile([0.0, 1, 0], (len(picks), 1)))
+    return planes
+
+
+def per_band(values: Array, like: Array) -> Array:
+    """One value a band, laid out so that NumPy runs through whole rows of `like`, and not pixel by pixel."""
+    return np.tile(values, (like.shape[1], 1)) if like.shape[2] > 1 and like.strides[2] == like.itemsize else values
+
+
 class Block(NamedTuple):
     """The bands `picks` of `values`. Kernels apply the picks as they read, which spares a copy."""
 
@@ -91,8 +105,9 @@ class Block(NamedTuple):
         """A copy with NaN for invalid samples."""
         with np.errstate(over="ignore"):
             values = self.array().astype(dtype)
-        if self.nodata is not None or self.hidden is not None or self.values.dtype.kind == "f":
-            np.copyto(values, np.nan, where=self.invalid())
+        may_miss = self.nodata is not None or self.hidden is not None or self.values.dtype.kind == "f"
+        if may_miss and (invalid := self.invalid()).any():
+            np.copyto(values, np.nan, where=invalid)
         return values
 
     def lines(self) -> Lines:
@@ -109,13 +124,12 @@ class Block(NamedTuple):
         if abs(values.strides[0]) < abs(values.strides[1]):
             values = values.swapaxes(0, 1)
         (rows, columns, depth), (_, across, deep) = values.shape, values.strides
-        if depth > 1 and (across, deep) == (depth * size, size) and 4 * len(self.picks) > depth:
+        if depth > 1 and (across, deep) == (depth * size, size) and 2 * len(self.picks) > depth:
             values, picks = values.reshape(rows, columns * depth, 1), np.arange(1)
         elif across == size:
             picks, depth = self.picks, 1
         else:
-            values, picks, depth = values.transpose(2, 0, 1)[self.picks], np.arange(len(self.picks)), 1
-            values = np.ascontiguousarray(values).transpose(1, 2, 0)
+            values, picks, depth = _as_planes(values, self.picks), np.arange(len(self.picks)), 1
         if values.strides[0] == values.shape[1] * size:
             values = values.reshape(1, -1, values.shape[2])
         return values, picks, depth

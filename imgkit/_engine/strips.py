@@ -15,7 +15,7 @@ from imgkit._engine.threads import Result, in_parallel, serial_blas, thread_coun
 STRIP_BYTES = 2 << 20
 SMALLEST_STRIP_BYTES = 256 << 10
 LARGEST_STRIP_BYTES = 16 << 20
-IN_PLACE_STRIP_BYTES = 32 << 20  # reductions hold no strip of their own, and each strip costs a little a band
+IN_PLACE_STRIP_BYTES = 32 << 20  # each strip costs a little a band
 WAVE = 32  # strips a thread between two reports of progress
 
 # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages for every strip.
@@ -23,6 +23,11 @@ np.empty(24 << 20, np.uint8)
 
 # Called with the share of the current pass that is done.
 progress: ContextVar[Callable[[float], None] | None] = ContextVar("progress", default=None)
+
+
+def in_place_bytes(source: Source) -> int | None:
+    """Strips for work that holds no copy of its own: large where the source holds none either."""
+    return IN_PLACE_STRIP_BYTES if source.in_memory else None
 
 
 def _strips(source: Source, window: Window, by_columns: bool, strip_bytes: int) -> list[Window]:
@@ -63,5 +68,9 @@ def each_block(
 def collect(source: Source) -> Block:
     """All of `source`, in new memory."""
     whole = source.empty(source.shape[:2], source.shape[2])
-    list(each_strip(source, lambda panel, window: panel.fill(window, whole.picks, whole.part(*window.slices))))
+
+    def fill(panel: Source, window: Window) -> None:
+        panel.fill(window, whole.picks, whole.part(*window.slices))
+
+    list(each_strip(source, fill, strip_bytes=in_place_bytes(source)))
     return whole

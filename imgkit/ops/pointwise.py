@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from imgkit._core.affine import rescale
+from imgkit._core.sink import Sink
 from imgkit._engine.block import Array, Window
 from imgkit._engine.derived import Patch
 from imgkit._engine.threads import using_threads
@@ -17,21 +19,28 @@ from imgkit.io.reading import as_cube
 from imgkit.pooling import lazy_pool
 from imgkit.stats import brightness_stats
 
-Formula = Callable[[Array, Window], Array]
+Formula = Callable[[Array, Window], object]
 
 
-def _applied(cube: Cube, formula: Formula, threads: int | None, original: Cube | None = None) -> Cube:
-    """`formula` may work in place on its floats, which hold NaN for invalid samples."""
-    dtype = np.result_type(cube.dtype, np.float32)
+def _applied(
+    cube: Cube, threads: int | None, origin: Any = 0, scale: Any = 1, offset: Any = 0, then: Formula | None = None
+) -> Cube:
+    """(sample − origin) × scale + offset, with NaN for invalid samples; `then` goes on from there, in place."""
+    terms, in_lanes = np.empty((cube.depth, 3)), cube.source.suits_lanes
+    terms[:, 0], terms[:, 1], terms[:, 2] = origin, scale, offset
 
     def kernel(patch: Patch) -> None:
-        with np.errstate(all="ignore"):
-            patch.out[...] = formula(patch.block.floats(dtype), patch.window)
+        rescale(Sink(patch.block.lines(), patch.out, None, in_lanes), terms)
+        if then:
+            with np.errstate(all="ignore"):
+                then(patch.out.swapaxes(0, 1) if patch.transposed else patch.out, patch.window)
 
-    result = bandwise(cube, kernel, dtype=dtype, planar=cube.source.planar)
+    result = bandwise(
+        cube, kernel, dtype=np.result_type(cube.dtype, np.float32), planar=not in_lanes, transposable=True
+    )
     result.metadata = result.metadata._replace(scales=None, offsets=None)
     with using_threads(threads):
-        return delivered(result, original or cube)
+        return delivered(result, cube)
 
 
 def _per_band(name: str, value: Any, cube: Cube) -> Array:
@@ -73,22 +82,14 @@ def normalize(
     )
     spread = np.sqrt(std**2 + eps)
     scale = np.divide(gain, spread, out=np.zeros(cube.depth), where=spread != 0)
-
-    def formula(values: Array, _: Window) -> Array:
-        rounded = mean.astype(values.dtype)  # what rounding loses goes into the offset
-        values -= rounded
-        values *= scale.astype(values.dtype)
-        values += (offset + (rounded - mean) * scale).astype(values.dtype)
-        return values
-
-    return _applied(cube, formula, threads)
+    return _applied(cube, threads, mean, scale, offset)
 
 
-def _reference(name: str, reference: Any, cube: Cube, average: bool | None) -> Callable[[Window], Array]:
+def _reference(name: str, reference: Any, cube: Cube, average: bool) -> Array | Callable[[Window], Array]:
+    """One spectrum, or a function that gives the reference under a window."""
     if not isinstance(reference, str | Cube) and np.asarray(reference).dtype.kind in "iuf":
         if np.ndim(reference) < 2:
-            spectrum = _per_band(name, reference, cube)
-            return lambda _: spectrum
+            return _per_band(name, reference, cube)
         if np.shape(reference) == (cube.width, cube.depth) and cube.depth > 1:
             reference = np.asanyarray(reference)[None]
     frames = as_cube(reference)
@@ -124,17 +125,22 @@ def calibrate(
     """
     cube = as_cube(cube)
     with using_threads(threads):
-        dark_at, white_at = _reference("dark", dark, cube, average), _reference("white", white, cube, average)
+        references = _reference("dark", dark, cube, average), _reference("white", white, cube, average)
     reflectance = _per_band("reflectance", reflectance, cube)
 
-    def formula(values: Array, window: Window) -> Array:
-        floor = dark_at(window)
-        span = white_at(window) - floor
-        values -= floor.astype(values.dtype, copy=False)
-        values *= np.where(span > 0, reflectance / span, np.nan).astype(values.dtype)
-        return values
+    def terms(window: Window) -> tuple[Array, Array]:
+        floor, ceiling = (each(window) if callable(each) else each for each in references)
+        with np.errstate(all="ignore"):
+            return floor, np.where(ceiling > floor, reflectance / (ceiling - floor), np.nan)
 
-    return _applied(cube, formula, threads)
+    def formula(values: Array, window: Window) -> None:
+        floor, scale = terms(window)
+        values -= floor.astype(values.dtype, copy=False)
+        values *= scale.astype(values.dtype)
+
+    if any(map(callable, references)):
+        return _applied(cube, threads, then=formula)
+    return _applied(cube, threads, *terms(cube.source.window))
 
 
 def sigmoid(cube: Any, threads: int | None = None) -> Cube:
@@ -150,12 +156,12 @@ def sigmoid(cube: Any, threads: int | None = None) -> Cube:
     Cube
     """
 
-    def formula(values: Array, _: Window) -> Array:
-        np.exp(np.negative(values, out=values), out=values)  # an infinity here gives the right 0
+    def formula(values: Array, _: Window) -> None:
+        np.exp(values, out=values)  # an infinity here gives the right 0
         values += 1
-        return np.reciprocal(values, out=values)
+        np.reciprocal(values, out=values)
 
-    return _applied(as_cube(cube), formula, threads)
+    return _applied(as_cube(cube), threads, scale=-1, then=formula)
 
 
 def softmax(cube: Any, threads: int | None = None) -> Cube:
@@ -173,12 +179,11 @@ def softmax(cube: Any, threads: int | None = None) -> Cube:
     cube = as_cube(cube)
     used = cube.metadata.used
 
-    def formula(values: Array, _: Window) -> Array:
+    def formula(values: Array, _: Window) -> None:
         if used is not None:
             values[:, :, ~used] = np.nan
         values -= np.fmax.reduce(values, axis=2, keepdims=True)
         total = np.exp(values, out=values).sum(axis=2, keepdims=True)
         values /= np.nansum(values, axis=2, keepdims=True) if np.isnan(total).any() else total
-        return values
 
-    return _applied(cube, formula, threads)
+    return _applied(cube, threads, then=formula)

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from imgkit._engine.block import Block, Window, allocate
 from imgkit._engine.derived import Derived, Patch, Reach
 from imgkit._engine.sources import ArraySource
+from imgkit._engine.strips import each_block
 from imgkit._engine.threads import using_threads
 from imgkit._operator import delivered, unmasked, whole_numbers
 from imgkit.cube import Cube
@@ -72,8 +74,16 @@ def pixel_shuffle(cube: Any, upscale_factor: int, threads: int | None = None) ->
     cube, (r,) = unmasked(as_cube(cube)), whole_numbers("upscale_factor", upscale_factor, 1)
     if cube.depth % r**2:
         raise UsageError(f"the bands of cube {cube.shape} are no whole number of cells {(r, r)}")
-    cells = cube.read(threads=threads).transpose(2, 0, 1).reshape(-1, r, r, cube.height, cube.width)
-    source = ArraySource(cells.transpose(0, 3, 1, 4, 2).reshape(-1, cube.height * r, cube.width * r).transpose(1, 2, 0))
+    whole = allocate((cube.height * r, cube.width * r, cube.depth // r**2), cube.dtype)
+
+    def spread(block: Block, window: Window) -> None:
+        values, out = block.array(), whole[window.top * r : window.bottom * r, window.left * r : window.right * r]
+        for row, column in np.ndindex(r, r):
+            out[row::r, column::r] = values[:, :, row * r + column :: r * r]
+
+    with using_threads(threads):
+        list(each_block(cube.source, spread))
+    source = ArraySource(whole)
     source.files, metadata, lengths = cube.source.files, cube.metadata.of_map(), cube.wavelengths
     if lengths is not None and not np.ptp(lengths.reshape(-1, r * r), axis=1).any():
         metadata = metadata._replace(wavelengths=lengths[:: r * r])

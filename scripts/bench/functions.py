@@ -61,19 +61,25 @@ def contests(cube):
         "signature_length": on_cube(imgkit.signature_length, peers.length),
         "pearson, with a spectrum": on_cube(imgkit.pearson, partial(peers.correlate, other=spectrum), b=spectrum),
         "pearson, two cubes": on_cube(imgkit.pearson, partial(peers.correlate, other=other), b=other),
-        "canny": on_cube(imgkit.canny, partial(peers.canny, low=high / 2, high=high), near_edges, low=high / 2, high=high),
+        "canny": on_cube(
+            imgkit.canny, partial(peers.canny, low=high / 2, high=high), near_edges, low=high / 2, high=high
+        ),
         "threshold, Otsu": on_cube(imgkit.threshold, peers.otsu, same_masks),
         "threshold, a number": on_cube(imgkit.threshold, partial(peers.above, level=3000), level=3000),
         "pool, 2×2 maxima": on_cube(imgkit.pool, peers.pool_max, size=2, op="max"),
         "pool, 4 bands": on_cube(imgkit.pool, peers.pool_bands, size=(1, 1, 4)),
-        "preview, 3 bands": on_cube(imgkit.preview, partial(peers.preview, bands=(2, 1, 0)), same_levels, bands=(2, 1, 0)),
+        "preview, 3 bands": on_cube(
+            imgkit.preview, partial(peers.preview, bands=(2, 1, 0)), same_levels, bands=(2, 1, 0)
+        ),
         "preview, a map": (partial(imgkit.preview, strength), partial(peers.preview_map, strength), same_levels),
         "to_uint8": on_cube(imgkit.to_uint8, peers.to_uint8, same_levels),
         "ops.conv2d, 3×3 per band": filtered(3),
         "ops.conv2d, 7×7 per band": filtered(7),
         "ops.gaussian": on_cube(ops.gaussian, partial(peers.each_plane, task=peers.blur), sigma=1),
         "ops.normalize": on_cube(ops.normalize, peers.normalize),
-        "ops.calibrate": on_cube(ops.calibrate, partial(peers.scaled, origin=dark, scale=1 / 9900), dark=dark, white=1e4),
+        "ops.calibrate": on_cube(
+            ops.calibrate, partial(peers.scaled, origin=dark, scale=1 / 9900), dark=dark, white=1e4
+        ),
         "ops.sigmoid": (partial(ops.sigmoid, small), partial(peers.sigmoid, small), agree),
         "ops.softmax": (partial(ops.softmax, small), partial(peers.softmax, small), agree),
         "ops.pixel_unshuffle": (partial(ops.pixel_unshuffle, mosaic, 4), partial(peers.pixel_unshuffle, mosaic), agree),
