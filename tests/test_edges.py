@@ -62,7 +62,7 @@ def test_ranges_on_either_side_of_16_bit_arithmetic(limit, dtype, low):
 
 @pytest.mark.parametrize("gaps", ["none", "pixels", "stray samples", "a band"])
 @pytest.mark.parametrize("dtype", ["uint16", "float32"])
-@pytest.mark.parametrize(("depth", "layout"), [(6, "byx"), (13, "ybx"), (32, "yxb"), (83, "yxb"), (70, "picked")])
+@pytest.mark.parametrize(("depth", "layout"), [(6, "byx"), (13, "ybx"), (48, "yxb"), (147, "yxb"), (134, "picked")])
 def test_collars_and_holes_in_wide_cubes(gaps, dtype, depth, layout):
     values = noise((5, 1100 if depth < 32 else 150, depth), dtype)
     if gaps != "none":

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from cases import floats_of, noise, random_case
+from cases import arranged, floats_of, noise, random_case
 from reference import close
 
 import imgkit
@@ -53,6 +53,19 @@ def test_pooling_matches_the_reference(seed, tiny_strips, monkeypatch):
     best, found = imgkit.pool(cube, size, "max", return_positions=True, **options)
     np.testing.assert_array_equal(floats_of(best), expected)
     np.testing.assert_array_equal(found, places)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int16", "float32"])
+@pytest.mark.parametrize(("depth", "layout"), [(2, "byx"), (32, "yxb"), (85, "xyb"), (70, "picked")])
+@pytest.mark.parametrize(("size", "stride", "padding"), [(4, 4, 0), (2, 2, 0), (5, 3, 2), (32, 7, 9), (33, 33, 0)])
+def test_wide_and_deep_cubes(dtype, depth, layout, size, stride, padding):
+    values = noise((9, 2301 if depth == 2 else 101, depth), dtype)
+    values[:, :37] = values[3, 50, 1] = 0
+    cube, floats = arranged(values, layout, nodata=0), np.where(values, values.astype(float), np.nan)
+    for op in ("mean", "max") if size < 32 else ("mean",):
+        window = min(size, 9 + padding), size, 1
+        expected, _ = pooled(floats, op, window, (stride, stride, 1), (padding, padding, 0), (1, 1, 1), True)
+        close(floats_of(imgkit.pool(cube, window, op, stride, padding)), expected)
 
 
 def test_global_sums_are_exact():

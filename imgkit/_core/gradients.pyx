@@ -214,11 +214,11 @@ cdef class Gradients(Stencil):
     cdef Kind kind
 
     def __init__(self, Lines source not None, Kind kind, bint wide):
-        self.source = source if kind == BANDS else source.in_lanes()
         self.kind, self.halo, self.sum_size = kind, kind != LENGTH, 8 if wide else 4
         self.line_size = 2 if source.narrow and not wide else self.sum_size
         self.sum_count = {BANDS: 0, MAGNITUDE: 1, LENGTH: 1, SIGNATURE: 2, TENSOR: 3, MATERIAL: 4}[kind]
-        self.planar_group = 1 if self.sum_count <= 2 else UNROLL
+        self.source = source if kind == BANDS else source.in_lanes(48 if self.sum_count <= 2 else 64)
+        self.planar_group = 1 if self.sum_count <= 2 and source.values.columns > 400 else UNROLL
 
     cdef bint add(self, const Group* group, void* sums, const Target* target) noexcept nogil:
         cdef Py_ssize_t start = round_up(max(group.inner_start, 0), 32)

@@ -375,10 +375,10 @@ cdef class Lines:
         self.extreme_flags = <uint8_t*>data_of(self.extreme_rows, np.bool_, 1)
         self.owners = values, hidden, picks, nodata
 
-    def in_lanes(self):
-        """For many interleaved bands, lines of LANES bands a pixel, which spares rearranging them; else `self`."""
+    def in_lanes(self, Py_ssize_t fewest=FEWEST_IN_LANES):
+        """From `fewest` interleaved bands on, lines of LANES bands a pixel, which need no rearranging; else `self`."""
         values, hidden, picks, nodata = self.owners
-        if not self.interleaved or hidden is not None or self.depth < FEWEST_IN_LANES:
+        if not self.interleaved or hidden is not None or self.depth < fewest:
             return self
         cdef Py_ssize_t odd = (self.depth - 1) % LANES + 1
         cdef Lines laned = Lines(values, None, np.concatenate([picks[:LANES], picks[odd:]]), nodata)

@@ -183,7 +183,7 @@ cdef class Neighbors(Stencil):
 
     def __init__(self, Lines source not None, Measure measure, Pairing pairing):
         cdef bint exact = sums_exactly(source)
-        self.source = source.in_lanes() if exact else source  # lanes change the order of the additions
+        self.source = source.in_lanes(128) if exact else source  # lanes change the order of the additions
         self.measure, self.pairing, self.count, self.halo, self.looks_back = measure, pairing, source.depth, 1, True
         self.sum_size, self.planar_group, self.pivoted = 8, UNROLL, measure == PEARSON and not exact
         self.line_size = 8 if source.wide else 2 if exact and source.narrow else 4

@@ -32,7 +32,7 @@ cdef class Stencil:
     cdef Py_ssize_t sum_count, halo
     cdef Py_ssize_t spare_count  # further lines that lie before the sums, and are never cleared
     cdef Py_ssize_t line_size, sum_size  # bytes an item
-    cdef Py_ssize_t planar_group  # 1 if there are few sums; else UNROLL
+    cdef Py_ssize_t planar_group  # 1 if there are few sums and the lines are long; else UNROLL
     cdef bint looks_back
     cdef Lines source, other  # the lines of `other`, if any, arrive as the middle row
 

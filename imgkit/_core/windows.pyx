@@ -260,14 +260,16 @@ def pool(Sink sink not None, Op op, rows, columns, bint wide, places=None):
     request.itemsize = 8 if source.wide else 2 if source.narrow and places is None else 4
     cdef Py_ssize_t x, y, first, last, length, stride = job.columns.stride, width = sink.out.columns
     cdef Py_ssize_t together = source.together if source.interleaved else 1
-    cdef Py_ssize_t longest = WIDEST >> 1 if job.lanes > 1 else 256 if source.interleaved else 2 * LONGEST // request.itemsize
+    cdef Py_ssize_t longest = 256 if source.interleaved else 2 * LONGEST // request.itemsize
+    longest = longest if job.lanes == 1 else WIDEST >> 1
     cdef Py_ssize_t tile = max(1, tile_for(source, width * stride, longest, 8) // stride)
-    job.pitch = round_up(((tile - 1) * stride + job.columns.size * job.columns.dilation) * job.lanes, 32) + 32
+    cdef Py_ssize_t span = (tile - 1) * stride + job.columns.size * job.columns.dilation
+    job.pitch = round_up(span * job.lanes, 32) + 32
     line_memory = bytearray(STACK * job.group * job.pitch * request.itemsize + 64)
     total_memory = bytearray(16 * (job.group + 1) * job.pitch + 64)
     cdef void* lines = aligned(line_memory)
     cdef void* totals = aligned(total_memory)
-    request.margin, request.pitch, wide = 0, job.pitch, wide or source.wide
+    request.margin, request.pitch, request.ahead, wide = 0, job.pitch, STACK, wide or source.wide
     with nogil:
         for first in range(source.depth // together):
             last = (first + 1) * together

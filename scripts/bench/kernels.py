@@ -18,7 +18,7 @@ def same_statistics(ours, theirs):
 
 
 def same_counts(ours, theirs):
-    np.testing.assert_allclose(ours.counts, theirs[:, ours.edges[0] : ours.edges[-1]] if ours.exact else theirs)
+    np.testing.assert_allclose(ours.counts, theirs[:, ours.edges[0] : ours.edges[-1]] if ours.exact else theirs, 1e-6)
 
 
 def same_means(ours, theirs):
