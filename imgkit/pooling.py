@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgkit._core import windows
-from imgkit._core.sink import TYPES, WIDEST_IN_LANES, Sink
+from imgkit._core.sink import TYPES, Sink
 from imgkit._core.windows import Op
-from imgkit._engine.block import Array, Block, Window, allocate
+from imgkit._engine.block import Array, Block, Window, allocate, as_one_plane, is_packed
 from imgkit._engine.derived import Derived, Patch, Reach
 from imgkit._engine.source import Source
 from imgkit._engine.sources import ArraySource
@@ -82,23 +82,19 @@ class _Pooling:
             self.dtype = cube.dtype
         else:
             self.dtype, self.nodata = np.result_type(cube.dtype, np.float64 if op == Op.SUM else np.float32), None
-        fits = max(self.columns.reach.size, self.rows.reach.size) <= WIDEST_IN_LANES
-        self.planar = not (cube.source.suits_lanes and fits and self.spatial_only and self.dtype.char in TYPES)
+        self.planar = cube.source.planar or cube.source.masked or not (self.spatial_only and self.dtype.char in TYPES)
 
     def spatial(
-        self,
-        block: Block,
-        op: Op,
-        top: int,
-        left: int,
-        out: Array,
-        places: Array | None = None,
-        swap: bool = False,
-        lanes: bool = False,
+        self, block: Block, op: Op, top: int, left: int, out: Array, places: Array | None = None, swap: bool = False
     ) -> Array:
         rows, columns = (self.columns, self.rows) if swap else (self.rows, self.columns)
-        wide = np.float64 in (self.working, out.dtype)
-        windows.pool(Sink(block.lines(), out, self.nodata, lanes), op, rows.at(top), columns.at(left), wide, places)
+        wide, target, lanes = np.float64 in (self.working, out.dtype), out, 1
+        if block.hidden is None and is_packed(out):
+            values = block.array()
+            values = values if is_packed(values) else np.ascontiguousarray(values)
+            block, target = Block.of(as_one_plane(values), block.nodata), as_one_plane(out)
+            lanes = out.shape[2]
+        windows.pool(Sink(block.lines(), target, self.nodata), op, rows.at(top), columns.at(left), wide, places, lanes)
         return out
 
     def spectral(self, planes: Array, op: Op, places: Array | None = None) -> Array:
@@ -131,9 +127,7 @@ class _Pooling:
 
         direct, source = self.dtype.char in TYPES, self.cube.source
         if direct and self.spatial_only:
-            self.spatial(
-                patch.block, self.op, patch.top, patch.left, patch.out, None, patch.transposed, not self.planar
-            )
+            spatial(self.op, patch.out)
         elif direct and self.rows[:4] == self.columns[:4] == (1, 1, 1, 0) and source.planar and not source.masked:
             self.across_bands(patch.block, self.op, patch.out)
         elif self.op == Op.MEAN and self.has_gaps and not self.spatial_only:

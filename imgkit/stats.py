@@ -68,11 +68,11 @@ def is_small_integer(cube: Cube) -> bool:
 
 def _moments(block: Block) -> Array:
     """A row a band: count, min, max, pivot, and the sums of (sample − pivot) and of its square."""
-    if block.values.dtype.char in "BhH" and block.hidden is None:
-        runs, picks, depth = block.runs()
-        found = moments.of_integers(runs, picks, depth, block.nodata)
-        return found if depth == 1 else found[block.picks]
-    return moments.of_lines(block.lines())
+    if block.values.dtype.char not in "BhHfd" or block.hidden is not None:
+        block = Block.of(block.planes(np.result_type(block.values, np.float32)))
+    runs, picks, depth = block.runs()
+    found = moments.of_runs(runs, picks, depth, block.nodata)
+    return found if depth == 1 else found[block.picks]
 
 
 def _batches(parts: Iterable[Array]) -> Iterable[Array]:

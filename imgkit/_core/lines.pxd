@@ -1,6 +1,6 @@
 from libc.stdint cimport int16_t, uint8_t
 
-from imgkit._core.view cimport View, even_tile
+from imgkit._core.view cimport View, address, even_tile
 
 # Float lines hold NaN for invalid samples. Short lines, for `narrow` data, hold sample − bias, and `blank` for nodata.
 ctypedef fused item:
@@ -64,6 +64,13 @@ cdef inline Py_ssize_t first_band(Lines source, Py_ssize_t line) noexcept nogil:
 
 cdef inline bint is_empty(const Survey* found) noexcept nogil:
     return found.first >= found.last
+
+
+cdef inline const char* lend(Lines source, const Request* request, Survey* found) noexcept nogil:
+    """One contiguous line where it lies: unread, so neither biased nor marked, and assumed to have any nodata."""
+    cdef const char* line = address(&source.values, request.y, request.x, source.picks[request.band])
+    found[0] = Survey(source.nodata == source.nodata, 0, request.length, -32768, 32767)
+    return line
 
 
 cdef inline Py_ssize_t tile_for(Lines source, Py_ssize_t width, Py_ssize_t limit, Py_ssize_t held) noexcept nogil:

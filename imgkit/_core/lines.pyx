@@ -12,14 +12,7 @@ from libc.math cimport NAN, fabs, fabsf
 from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
-from imgkit._core.view cimport View, address, clamp, data_of, fetch_ahead, real, view_of
-
-ctypedef fused sample:
-    uint8_t
-    int16_t
-    uint16_t
-    float
-    double
+from imgkit._core.view cimport View, address, clamp, data_of, fetch_ahead, real, sample, view_of
 
 FEWEST_IN_LANES = 2 * LANES  # bands
 

@@ -4,7 +4,7 @@ This gives the bits of `spectra.Comparison` in half the time, but gives up where
 """
 
 from libc.math cimport NAN
-from libc.stdint cimport int16_t
+from libc.stdint cimport int16_t, uint16_t
 
 from imgkit._core.lines cimport LANES, Lines, is_valid, item
 from imgkit._core.spectra cimport (
@@ -42,6 +42,7 @@ cdef inline void add_bands(
     cdef const double* pivots_above = <double*>target.sums[2 if pairing == CROSS else 1] + PIVOT
     cdef total a, beside, over, corner, own, aa, along, down, falling, rising
     cdef bint carried = total is double and item is not int16_t  # where the order of additions matters
+    cdef uint16_t bias = group.bias
     for i in range(group.length):
         own = aa = along = down = falling = rising = zero
         if carried:
@@ -59,7 +60,7 @@ cdef inline void add_bands(
             along, down = along + squared(a - beside), down + squared(a - over)
             falling, rising = falling + squared(beside - over), rising + squared(a - corner)
             if item is int16_t:
-                a += group.bias
+                a = <int16_t>(below[at] + bias) if total is int else a + group.bias
             own, aa = own + a, aa + squared(a)
         sums[AA + i] = aa if carried else sums[AA + i] + aa
         sums[ALONG + i] = along if carried else sums[ALONG + i] + along

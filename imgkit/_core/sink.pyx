@@ -4,14 +4,7 @@ from libc.stdint cimport int16_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 
 from imgkit._core.lines cimport LANES, WIDEST, Lines, first_band
-from imgkit._core.view cimport address, fetch_ahead, prefetch, real, view_of
-
-ctypedef fused sample:
-    uint8_t
-    int16_t
-    uint16_t
-    float
-    double
+from imgkit._core.view cimport address, fetch_ahead, prefetch, real, sample, view_of
 
 TYPES = "BhHfd"
 WIDEST_IN_LANES = WIDEST >> 1  # of a window, which leaves as many pixels for a tile

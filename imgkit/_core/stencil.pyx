@@ -175,7 +175,7 @@ cdef class Stencil:
         plan.bands = source.depth if together else plan.group
         plan.rows = view.rows if plan.bands == source.depth else PLANAR_ROWS
         plan.kept = (1 if plan.bands == source.depth else PLANAR_ROWS) + 2 * self.looks_back
-        cdef Py_ssize_t longest = LONGEST * 2 // ((8 if self.sum_size == 8 else plan.itemsize) * min(plan.group, 2))
+        cdef Py_ssize_t longest = LONGEST * 2 // (max(plan.itemsize, self.sum_size // 2) * min(plan.group, 2))
         longest = longest if source.lanes == 1 else min(longest // LANES, WIDEST)
         # Looking back takes two more pixels a line, and so shortens the tiles.
         cdef Py_ssize_t width = view.columns + self.looks_back * (view.columns // 64 + 2)

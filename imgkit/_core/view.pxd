@@ -1,9 +1,16 @@
 # Array access and small helpers that all kernels share. Memoryviews would triple each module's build time.
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int16_t, uint8_t, uint16_t, uintptr_t
 
 ctypedef fused real:
+    float
+    double
+
+ctypedef fused sample:
+    uint8_t
+    int16_t
+    uint16_t
     float
     double
 

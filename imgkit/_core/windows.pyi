@@ -13,4 +13,6 @@ class Op(IntEnum):
 
 _Axis = tuple[int, int, int, int]
 
-def pool(sink: Sink, op: Op, rows: _Axis, columns: _Axis, wide: bool, places: ndarray | None = None) -> None: ...
+def pool(
+    sink: Sink, op: Op, rows: _Axis, columns: _Axis, wide: bool, places: ndarray | None = None, lanes: int = 1
+) -> None: ...

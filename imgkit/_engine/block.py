@@ -62,11 +62,13 @@ def take_bands(array: Array, picks: Array) -> Array:
     return array[:, :, first : first + count] if is_run else array[:, :, picks]
 
 
-def _as_planes(values: Array, picks: Array) -> Array:
-    planes = allocate((*values.shape[:2], len(picks)), values.dtype)
-    if planes.size:
-        rescale(Sink(Lines(values, None, picks, None), planes), np.tile([0.0, 1, 0], (len(picks), 1)))
-    return planes
+def is_packed(array: Array) -> bool:
+    """Whether it has several bands, and each row holds its pixels' bands in turn with nothing between."""
+    return array.shape[2] > 1 and array.strides[1:] == (array.shape[2] * array.itemsize, array.itemsize)
+
+
+def as_one_plane(packed: Array) -> Array:
+    return packed.reshape(len(packed), -1, 1)
 
 
 def per_band(values: Array, like: Array) -> Array:
@@ -118,18 +120,25 @@ class Block(NamedTuple):
             return Block.of(self.floats(np.float64)).lines()
         return self._replace(values=values.astype(np.float32 if values.dtype.kind == "f" else np.int16)).lines()
 
+    def planes(self, dtype: Any) -> Array:
+        """A band-by-band copy. As floats, invalid samples are NaN."""
+        planes = allocate((*self.values.shape[:2], len(self.picks)), dtype)
+        if planes.size:
+            rescale(Sink(self.lines(), planes), np.tile([0.0, 1, 0], (len(self.picks), 1)))
+        return planes
+
     def runs(self) -> tuple[Array, Array, int]:
-        """As the integer kernels take it: contiguous runs, the planes to read, and the bands in each."""
+        """As the counting kernels take it: contiguous runs, the planes to read, and the bands in each."""
         values, size = self.values, self.values.itemsize
         if abs(values.strides[0]) < abs(values.strides[1]):
             values = values.swapaxes(0, 1)
-        (rows, columns, depth), (_, across, deep) = values.shape, values.strides
-        if depth > 1 and (across, deep) == (depth * size, size) and 2 * len(self.picks) > depth:
-            values, picks = values.reshape(rows, columns * depth, 1), np.arange(1)
-        elif across == size:
+        depth = values.shape[2]
+        if is_packed(values) and 2 * len(self.picks) > depth:
+            values, picks = as_one_plane(values), np.arange(1)
+        elif values.strides[1] == size:
             picks, depth = self.picks, 1
         else:
-            values, picks, depth = _as_planes(values, self.picks), np.arange(len(self.picks)), 1
+            values, picks, depth = Block(values, self.picks).planes(values.dtype), np.arange(len(self.picks)), 1
         if values.strides[0] == values.shape[1] * size:
             values = values.reshape(1, -1, values.shape[2])
         return values, picks, depth
