@@ -141,7 +141,7 @@ def assign(Lines source not None, centers, Py_ssize_t run, indices=None, distanc
     cdef int32_t* chosen = <int32_t*>(run_totals + pitch)
     cdef int32_t* nearest = chosen + pitch
     cdef Survey* found = <Survey*>aligned(surveys)
-    cdef Request request = Request(0, 0, 0, 0, 0, 0, pitch, 4, 0)
+    cdef Request request = Request(0, 0, 0, 0, 0, 0, pitch, 4, 0, NULL)
     cdef Search search = Search(lines, pitch, depth, 0, False)
     if source.wide or source.values.columns % run:
         raise TypeError("expected whole runs of samples that fit float32")

@@ -45,6 +45,7 @@ cdef class Filter:
         cdef Request request
         cdef Py_ssize_t x, y, first, band, row, slot, top_slot = 0, kept, needed
         cdef bint leads  # a group of bands that are loaded together
+        request.upcoming = NULL
         task.rows, task.scratch, task.lanes = <const void**>aligned(memory[2]), aligned(memory[3]), lanes
         request.margin, request.pitch, request.itemsize, request.ahead = 0, pitch, size, STACK if self.stack > 1 else 0
         with nogil:

@@ -5,7 +5,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int16_t, uint16_t
 
 from imgkit._core.lines cimport Lines, is_valid, item
-from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
+from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target, fetch_share
 from imgkit._core.view cimport View, address, fetch_ahead, real, root, round_up
 
 ctypedef fused number:
@@ -94,25 +94,29 @@ cdef inline void add_bands(
     cdef Py_ssize_t i, band, at
     cdef real x, y, m, before, first, second, third, fourth
     cdef bint any_valid, single = kind == MAGNITUDE or kind == LENGTH
-    for i in range(group.length):
-        before = first = sums[XX + i]
-        second, any_valid = 0 if single else sums[YY + i], False
-        third = sums[XY + i] if kind == TENSOR or kind == MATERIAL else 0
-        fourth = sums[MM + i] if kind == MATERIAL else 0
-        for band in range(count):
-            at = band * PITCH + i
-            any_valid |= differences(up + at, middle + at, down + at, &group, kind, gaps, is_short, &x, &y, &m)
-            if kind == MAGNITUDE or kind == MATERIAL:
-                first, second, third, fourth = (first + x * x) + y * y, second + x * m, third + y * m, fourth + m * m
-            else:
-                first, second, third = first + x * x, second + y * y, third + x * y
-        sums[XX + i] = before if gaps and not any_valid else first
-        if not single:
-            sums[YY + i] = second
-        if kind == TENSOR or kind == MATERIAL:
-            sums[XY + i] = third
-        if kind == MATERIAL:
-            sums[MM + i] = fourth
+    cdef Py_ssize_t start, stop = 0
+    while stop < group.length:
+        start, stop = stop, fetch_share(&group, stop, count)
+        for i in range(start, stop):
+            before = first = sums[XX + i]
+            second, any_valid = 0 if single else sums[YY + i], False
+            third = sums[XY + i] if kind == TENSOR or kind == MATERIAL else 0
+            fourth = sums[MM + i] if kind == MATERIAL else 0
+            for band in range(count):
+                at = band * PITCH + i
+                any_valid |= differences(up + at, middle + at, down + at, &group, kind, gaps, is_short, &x, &y, &m)
+                if kind == MAGNITUDE or kind == MATERIAL:
+                    first, second, third = (first + x * x) + y * y, second + x * m, third + y * m
+                    fourth += m * m
+                else:
+                    first, second, third = first + x * x, second + y * y, third + x * y
+            sums[XX + i] = before if gaps and not any_valid else first
+            if not single:
+                sums[YY + i] = second
+            if kind == TENSOR or kind == MATERIAL:
+                sums[XY + i] = third
+            if kind == MATERIAL:
+                sums[MM + i] = fourth
 
 
 cdef inline void store_bands(
@@ -217,6 +221,7 @@ cdef class Gradients(Stencil):
         self.kind, self.halo, self.sum_size = kind, kind != LENGTH, 8 if wide else 4
         self.line_size = 2 if source.narrow and not wide else self.sum_size
         self.sum_count = {BANDS: 0, MAGNITUDE: 1, LENGTH: 1, SIGNATURE: 2, TENSOR: 3, MATERIAL: 4}[kind]
+        self.fetches = kind != BANDS
         self.source = source if kind == BANDS else source.in_lanes(48 if self.sum_count <= 2 else 64)
         self.planar_group = 1 if self.sum_count <= 2 and source.values.columns > 400 else UNROLL
 
@@ -240,6 +245,7 @@ cdef class Gradients(Stencil):
         if start == stop:
             return
         part.up, part.middle, part.down = <char*>part.up + skip, <char*>part.middle + skip, <char*>part.down + skip
+        part.start += start
         part.length, part.gaps, sums = stop - start, gaps, <char*>sums + start * self.sum_size
         if self.line_size == 2:
             add_any(group, <const int16_t*>group.up, <float*>sums, target, self.kind)

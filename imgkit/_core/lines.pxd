@@ -30,6 +30,7 @@ cdef struct Request:
     Py_ssize_t pitch  # items from one band's line to the next
     Py_ssize_t itemsize  # which kind of line
     Py_ssize_t ahead  # rows between this and the one to prefetch, which may be the next bands' first; 0 means 2
+    const char** upcoming  # unless NULL, gets each line's share of what to prefetch, for the kernel to spread out
 
 
 cdef class Lines:

@@ -228,6 +228,15 @@ cdef inline bint is_run(const Py_ssize_t* picks, Py_ssize_t count) noexcept nogi
     return not differs
 
 
+cdef inline void announce(
+    const Request* request, Py_ssize_t line, const char* start, Py_ssize_t size, bint soon
+) noexcept nogil:
+    if request.upcoming == NULL:
+        fetch_ahead(start, size, soon)
+    else:
+        request.upcoming[line] = start
+
+
 cdef void load_lanes(
     Lines self, const sample* row, Py_ssize_t y, const Request* request, item* lines, Survey* found
 ) noexcept nogil:
@@ -251,7 +260,7 @@ cdef void load_lanes(
             memcpy(own + i * LANES, own + start * LANES, LANES * sizeof(sample))
         for i in range(stop, length):
             memcpy(own + i * LANES, own + (stop - 1) * LANES, LANES * sizeof(sample))
-        fetch_ahead(<const char*>(below + (request.band + index) * share), share * sizeof(sample), False)
+        announce(request, index, <const char*>(below + (request.band + index) * share), share * sizeof(sample), False)
         found[index] = Survey(0, -margin * LANES, (length - margin) * LANES, 32767, -32768)
         convert(self, own, lines + index * request.pitch - margin * LANES, length * LANES, found + index)
         settle(self, lines + index * request.pitch, y, found + index)
@@ -309,15 +318,17 @@ cdef void load_from(
                 found[band].missing |= hide(self, line + start, y, x + start, stop - start, picks[band])
         settle(self, line, y, found + band)
     # Last of all, so that memory delivers the next rows while the kernel computes.
-    cdef Py_ssize_t ahead = request.ahead or 2, skip = 0
+    cdef Py_ssize_t ahead = request.ahead or 2, skip = 0, share
     if y + ahead >= values.rows and request.band + 2 * request.count <= self.depth:
         ahead, skip = ahead - values.rows, request.count
     if contiguous:
         for band in range(request.count):
             source = inside + picks[band + skip] * values.band_step + ahead * values.row_step
-            fetch_ahead(source, (stop - start) * sizeof(sample), request.ahead == 0)
+            announce(request, band, source, (stop - start) * sizeof(sample), request.ahead == 0)
     elif self.interleaved and values.column_step <= MAX_GROUP * <Py_ssize_t>sizeof(sample):
-        fetch_ahead(inside + (request.ahead or 1) * values.row_step, (stop - start) * values.column_step, False)
+        share = (stop - start) * values.column_step // request.count
+        for band in range(request.count):
+            announce(request, band, inside + (request.ahead or 1) * values.row_step + band * share, share, False)
 
 
 cdef inline void load_as(Lines self, const Request* request, item* lines, Survey* found) noexcept nogil:

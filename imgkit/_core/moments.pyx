@@ -98,7 +98,8 @@ cdef inline void add_floats(
             offset = <double>marked(run[k * period + i], check, blank) - <double>low
             offset = offset if offset > 0 else 0
             offsets, squares = offsets + offset, squares + offset * offset
-        ends[i], ends[LANES + i], lanes.count[i], lanes.offsets[i], lanes.squares[i] = low, high, count, offsets, squares
+        ends[i], ends[LANES + i] = low, high
+        lanes.count[i], lanes.offsets[i], lanes.squares[i] = count, offsets, squares
 
 
 cdef inline void add_rounds(

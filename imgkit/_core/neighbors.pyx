@@ -10,7 +10,7 @@ from imgkit._core.lines cimport LANES, Lines, is_valid, item
 from imgkit._core.spectra cimport (
     ANGLE, CROSS, PEARSON, SQUARE, Measure, Pairing, compared, deliver, scatter, sums_exactly,
 )
-from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target
+from imgkit._core.stencil cimport PITCH, UNROLL, Group, Stencil, Target, fetch_share
 from imgkit._core.view cimport round_up, sqrt
 
 ctypedef fused total:
@@ -43,33 +43,36 @@ cdef inline void add_bands(
     cdef total a, beside, over, corner, own, aa, along, down, falling, rising
     cdef bint carried = total is double and item is not int16_t  # where the order of additions matters
     cdef uint16_t bias = group.bias
-    for i in range(group.length):
-        own = aa = along = down = falling = rising = zero
-        if carried:
-            aa, along, down = <total>sums[AA + i], <total>sums[ALONG + i], <total>sums[DOWN + i]
-            own = <total>sums[A + i] if measure == PEARSON else 0
+    cdef Py_ssize_t start, stop = 0
+    while stop < group.length:
+        start, stop = stop, fetch_share(&group, stop, count)
+        for i in range(start, stop):
+            own = aa = along = down = falling = rising = zero
+            if carried:
+                aa, along, down = <total>sums[AA + i], <total>sums[ALONG + i], <total>sums[DOWN + i]
+                own = <total>sums[A + i] if measure == PEARSON else 0
+                if pairing == SQUARE:
+                    falling, rising = <total>sums[FALLING + i], <total>sums[RISING + i]
+            for band in range(count):
+                at = band * PITCH + i
+                a, beside = <total>below[at], <total>below[at + reach]
+                over, corner = <total>above[at], <total>above[at + reach]
+                if total is double and pivoted:
+                    a, beside = a - sums[PIVOT + i], beside - sums[PIVOT + i + reach]
+                    over, corner = over - pivots_above[i], corner - pivots_above[i + reach]
+                along, down = along + squared(a - beside), down + squared(a - over)
+                falling, rising = falling + squared(beside - over), rising + squared(a - corner)
+                if item is int16_t:
+                    a = <int16_t>(below[at] + bias) if total is int else a + group.bias
+                own, aa = own + a, aa + squared(a)
+            sums[AA + i] = aa if carried else sums[AA + i] + aa
+            sums[ALONG + i] = along if carried else sums[ALONG + i] + along
+            sums[DOWN + i] = down if carried else sums[DOWN + i] + down
+            if measure == PEARSON:
+                sums[A + i] = own if carried else sums[A + i] + own
             if pairing == SQUARE:
-                falling, rising = <total>sums[FALLING + i], <total>sums[RISING + i]
-        for band in range(count):
-            at = band * PITCH + i
-            a, beside = <total>below[at], <total>below[at + reach]
-            over, corner = <total>above[at], <total>above[at + reach]
-            if total is double and pivoted:
-                a, beside = a - sums[PIVOT + i], beside - sums[PIVOT + i + reach]
-                over, corner = over - pivots_above[i], corner - pivots_above[i + reach]
-            along, down = along + squared(a - beside), down + squared(a - over)
-            falling, rising = falling + squared(beside - over), rising + squared(a - corner)
-            if item is int16_t:
-                a = <int16_t>(below[at] + bias) if total is int else a + group.bias
-            own, aa = own + a, aa + squared(a)
-        sums[AA + i] = aa if carried else sums[AA + i] + aa
-        sums[ALONG + i] = along if carried else sums[ALONG + i] + along
-        sums[DOWN + i] = down if carried else sums[DOWN + i] + down
-        if measure == PEARSON:
-            sums[A + i] = own if carried else sums[A + i] + own
-        if pairing == SQUARE:
-            sums[FALLING + i] = falling if carried else sums[FALLING + i] + falling
-            sums[RISING + i] = rising if carried else sums[RISING + i] + rising
+                sums[FALLING + i] = falling if carried else sums[FALLING + i] + falling
+                sums[RISING + i] = rising if carried else sums[RISING + i] + rising
 
 
 cdef inline total squared(total value) noexcept nogil:
@@ -186,6 +189,7 @@ cdef class Neighbors(Stencil):
         cdef bint exact = sums_exactly(source)
         self.source = source.in_lanes(128) if exact else source  # lanes change the order of the additions
         self.measure, self.pairing, self.count, self.halo, self.looks_back = measure, pairing, source.depth, 1, True
+        self.fetches = True
         self.sum_size, self.planar_group, self.pivoted = 8, UNROLL, measure == PEARSON and not exact
         self.line_size = 8 if source.wide else 2 if exact and source.narrow else 4
         self.sum_count, self.spare_count = 3 if measure == ANGLE else 4 if pairing == CROSS else 6, 2 + self.pivoted

@@ -61,9 +61,10 @@ cdef inline bint add_lines(
     cdef Group group
     cdef Py_ssize_t band, row, held, start, stop, done = 0, lanes = stencil.source.lanes
     cdef int first, last, inner_first, inner_last
-    cdef Py_ssize_t span = (request.length + 2 * request.margin) * lanes
+    cdef Py_ssize_t span = (request.length + 2 * request.margin) * lanes, size = stencil.source.itemsize
     cdef const Survey* found
     group.bias, group.blank, group.step = stencil.source.bias, stencil.source.blank, lanes
+    group.sample_size = size
     while done < request.count:
         group.count, group.band = UNROLL if request.count - done >= UNROLL else 1, request.band + done
         held, first, last = group.band - first_band, INT_MAX, 0
@@ -82,6 +83,11 @@ cdef inline bint add_lines(
         start, stop = 0, request.length * lanes
         if stencil.sum_count and not stencil.looks_back:  # the ends that lie in a collar add nothing
             start, stop = max(first, 0) & ~31, min(last, stop)
+        if request.upcoming != NULL:
+            group.upcoming, group.start = request.upcoming + done, start
+            for band in range(group.count if stop - start < request.length * lanes else 0):
+                fetch_ahead(group.upcoming[band], min(start, span) * size, True)
+                fetch_ahead(group.upcoming[band] + stop * size, (span - max(start, stop)) * size, True)
         if start < stop:
             group.length = round_up(stop - start, 32)
             group.inner_start = inner_first + request.margin * lanes - start
@@ -108,6 +114,7 @@ cdef bint sweep(
     cdef Request request
     cdef Survey* found
     cdef bint adds
+    cdef const char* upcoming[MAX_GROUP]
     cdef Py_ssize_t length = min(plan.tile, out.columns - left), extra = stencil.looks_back
     request.x, request.length, request.margin = plan.left + left - extra, length + 2 * extra, halo - extra
     request.pitch, request.itemsize, request.ahead = PITCH, plan.itemsize, 0
@@ -131,6 +138,9 @@ cdef bint sweep(
             if held == 0 and 1 < source.lanes != source.first_lanes:
                 request.count = 1  # alone, so that its repeated lanes can be cleared again
             found = plan.found + slots[2] * plan.bands + held
+            request.upcoming = &upcoming[0] if adds and stencil.fetches else NULL
+            for back in range(request.count):
+                upcoming[back] = plan.ring  # if the source announces nothing
             source.load(&request, ring_line(plan, slots[2], held), found)
             if other is not None:
                 other.load(&request, ring_line(plan, 1, held), plan.found + plan.bands + held)

@@ -235,6 +235,7 @@ cdef bint pool_group(
     cdef Py_ssize_t pitch = job.pitch, lanes = job.lanes, i, band, tap, row, rows, start, stop, at
     cdef Py_ssize_t left = job.columns.start + x * job.columns.stride, top = job.rows.start + y * job.rows.stride
     cdef Py_ssize_t span = (length - 1) * job.columns.stride + (job.columns.size - 1) * job.columns.dilation + 1
+    cdef Py_ssize_t unit = lanes << job.paired
     cdef Py_ssize_t first = min(max(-left, 0), span), last = max(min(job.width - left, span), first)
     cdef Py_ssize_t taps = min(job.rows.size, (whole.rows - top + job.rows.dilation - 1) // job.rows.dilation)
     cdef real* notes = totals + job.group * pitch  # each column's valid samples; for places, the tap of its maximum
@@ -243,12 +244,13 @@ cdef bint pool_group(
     cdef real empty = nothing(job.op, totals)
     cdef Survey found[STACK][MAX_GROUP]
     cdef Py_ssize_t clean_rows[MAX_GROUP]
-    cdef bint gaps, clean = True, noted = False, places = job.places.data != NULL, counted = job.op != MAX and job.op != MIN
+    cdef bint gaps, clean = True, noted = False
+    cdef bint places = job.places.data != NULL, counted = job.op != MAX and job.op != MIN
     for band in range(request.count):
         clean_rows[band] = 0
         for i in range(round_up(span * lanes, 16)):
             totals[band * pitch + i] = empty
-    request.x, request.length = (left + first) * lanes << job.paired, (last - first) * lanes << job.paired
+    request.x, request.length = (left + first) * unit, (last - first) * unit
     tap = max(0, (job.rows.dilation - 1 - top) // job.rows.dilation)
     while tap < taps and last > first:
         rows = 1 if places else min(taps - tap, STACK)
@@ -343,6 +345,7 @@ def pool(Sink sink not None, Op op, rows, columns, bint wide, places=None, Py_ss
     if places is not None:
         job.places = planes_of(places, 8)
     cdef Request request
+    request.upcoming = NULL
     request.itemsize = 8 if source.wide else 2 if source.narrow and places is None else 4
     cdef Py_ssize_t x, y, first, last, length, stride = job.columns.stride, width = sink.out.columns // lanes
     cdef Py_ssize_t together = source.together if source.interleaved else 1
