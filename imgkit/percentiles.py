@@ -39,8 +39,9 @@ def _sampled(block: Block, step: int) -> Array:
 
 def _of_band(band: Cube, shares: Array) -> tuple[Array, int]:
     """A sample brackets each wanted rank; a second pass counts what lies below, and keeps what lies within."""
-    step = band.width * band.height // SAMPLE | 1
-    while step > 1 and np.gcd(step, band.width * band.height) > 1:
+    pixels = band.width * band.height
+    step = max(pixels // SAMPLE, 16 * (2 * pixels > SAMPLE)) | 1
+    while step > 1 and np.gcd(step, pixels) > 1:
         step += 2
     parts = each_block(band.source, lambda block, _: _sampled(block, step), strip_bytes=8 << 20)
     sample = np.sort(np.concatenate(list(parts)))

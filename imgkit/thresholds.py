@@ -26,9 +26,12 @@ Level = float | str
 
 
 def _otsu(counts: Array, values: Array) -> float:
-    from skimage.filters import threshold_otsu
-
-    return threshold_otsu(hist=(counts, values))
+    """The split with the most variance between the classes. Importing scikit-image takes longer than most scans."""
+    below, mass = np.cumsum(counts), np.cumsum(counts * (values - values[0]).astype(float))
+    dark, bright = below[:-1], below[-1] - below[:-1]
+    gap = (mass[-1] - mass[:-1]) / bright - mass[:-1] / dark
+    # Rounded as in scikit-image, so that near ties fall the same way.
+    return values[np.argmax(dark.astype(np.float32) * bright.astype(np.float32) * gap**2)]
 
 
 def _yen(counts: Array, values: Array) -> float:

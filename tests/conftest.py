@@ -26,7 +26,7 @@ def tiny_strips(monkeypatch):
     """Call it to put seams everywhere, and intermediate results in scratch files."""
 
     def shrink():
-        for name in ("STRIP_BYTES", "SMALLEST_STRIP_BYTES", "LARGEST_STRIP_BYTES"):
+        for name in ("STRIP_BYTES", "FILE_STRIP_BYTES", "SMALLEST_STRIP_BYTES", "LARGEST_STRIP_BYTES"):
             monkeypatch.setattr(strips, name, 1)
         monkeypatch.setattr(source, "PANEL_BYTES", 1)
         monkeypatch.setattr("imgkit._operator.KEPT_BYTES", 1)

@@ -8,6 +8,21 @@ from posix.unistd cimport pread, pwrite
 
 from imgkit._core.view cimport View, address, data_of, planes_of
 
+cdef extern from *:
+    """
+    #include <fcntl.h>
+    #ifndef __linux__
+    #define fallocate(...) 0
+    #endif
+    """
+    int fallocate(int, int, int64_t, int64_t) nogil
+
+
+def reserve(int descriptor, int64_t offset, int64_t size):
+    """Let the file system place these bytes at once, and not write by write. Only a hint, so it may fail."""
+    with nogil:
+        fallocate(descriptor, 0, offset, size)
+
 
 cdef int move(int descriptor, char* data, Py_ssize_t size, int64_t offset, bint write) noexcept nogil:
     """0 when done, -1 at the end of the file, else errno."""

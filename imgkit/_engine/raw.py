@@ -14,7 +14,7 @@ from imgkit._core import rawio
 from imgkit._engine.block import Array, Block, Window, allocate
 from imgkit._engine.source import Source
 from imgkit._engine.sources import native_type
-from imgkit._engine.strips import each_block
+from imgkit._engine.strips import each_block, in_place_bytes
 from imgkit.errors import ImgkitError
 
 
@@ -89,15 +89,22 @@ class RawLayout:
         rawio.transfer(descriptor, rows.reshape(len(rows), -1, 1), offset, self.row_step, write)
 
     def write(self, descriptor: int, source: Source) -> None:
-        def write_block(block: Block, window: Window) -> None:
+        def write_block(block: Block, window: Window, first: int = 0) -> None:
             values = block.array()
             if self.interleave == "bip":
                 self.move_rows(descriptor, window, np.ascontiguousarray(values, self.dtype), True)
-            else:
-                planes = np.ascontiguousarray(values.transpose(2, 0, 1), self.dtype).transpose(1, 2, 0)
-                self.move_planes(descriptor, window, np.arange(self.shape[2]), planes, True)
+                return
+            if values.dtype != self.dtype or not values[:, :, 0].flags.c_contiguous:
+                values = np.ascontiguousarray(values.transpose(2, 0, 1), self.dtype).transpose(1, 2, 0)
+            self.move_planes(descriptor, window, first + np.arange(values.shape[2]), values, True)
 
-        list(each_block(source, write_block, by_rows=True))
+        rawio.reserve(descriptor, int(self.offsets[0]), self.size)
+        in_order = source.in_memory and source.planar and not source.column_major and self.interleave == "bsq"
+        if in_order and self.size <= self.shape[2] << 27:  # a file takes one write at a time, and long ones best
+            for band in np.arange(self.shape[2]):
+                write_block(source.read(source.window, band[None]), source.window, band)
+        else:
+            list(each_block(source, write_block, by_rows=True, strip_bytes=in_place_bytes(source)))
 
 
 class RawSource(Source):

@@ -13,6 +13,7 @@ from imgkit._engine.source import Source
 from imgkit._engine.threads import Result, in_parallel, serial_blas, thread_count
 
 STRIP_BYTES = 2 << 20
+FILE_STRIP_BYTES = 8 << 20  # each strip costs a system call a band
 SMALLEST_STRIP_BYTES = 256 << 10
 LARGEST_STRIP_BYTES = 16 << 20
 IN_PLACE_STRIP_BYTES = 32 << 20  # each strip costs a little a band
@@ -46,8 +47,9 @@ def each_strip(
 ) -> Iterator[Result]:
     """Yield task(a source that is cheap to read there, window) for windows that cover `source`, in order."""
     report, done = progress.get(), 0
+    strip_bytes = strip_bytes or (FILE_STRIP_BYTES if source.files and not source.chunks else STRIP_BYTES)
     for region, panel in source.panels(source.window, np.arange(source.shape[2]), 0):
-        strips = _strips(source, region, source.column_major and not by_rows, strip_bytes or STRIP_BYTES)
+        strips = _strips(source, region, source.column_major and not by_rows, strip_bytes)
         wave = WAVE * thread_count()
         for first in range(0, len(strips), wave):
             with serial_blas(source.uses_blas):
