@@ -18,6 +18,7 @@ from imgkit._value_counts import count_values
 from imgkit.cube import Cube
 from imgkit.errors import ImgkitError, UsageError
 from imgkit.io.reading import as_cube
+from imgkit.percentiles import checked_percents, of_counts, percentiles
 from imgkit.stats import brightness_stats, is_small_integer
 
 FLOAT_BINS = 1024
@@ -44,20 +45,8 @@ class Histogram(BandTable):
         """
         q = checked_percents(q)
         if combined:
-            return self._percentile(self.total, q)
-        return np.array([self._percentile(counts, q) for counts in self.counts])
-
-    def _percentile(self, counts: Array, q: Array) -> Array:
-        reached = np.cumsum(counts)
-        if not reached[-1]:
-            return np.full(q.shape, np.nan)
-        rank = q / 100 * (reached[-1] - 1)
-        ranks = np.stack([np.floor(rank), np.ceil(rank)]).astype(np.int64)
-        bins = np.searchsorted(reached, ranks, side="right")
-        low, high = self.edges[bins] + (not self.exact) * (
-            (1 - (reached[bins] - ranks - 0.5) / counts[bins]) * (self.edges[bins + 1] - self.edges[bins])
-        )
-        return low + (rank - ranks[0]) * (high - low)
+            return of_counts(self.total, self.edges, self.exact, q)
+        return np.array([of_counts(counts, self.edges, self.exact, q) for counts in self.counts])
 
     def rebin(self, bins: int, range: tuple[float, float] | None = None) -> Histogram:
         """Evenly spaced bins over `range`, as numpy.histogram makes them. Each old bin moves whole."""
@@ -82,8 +71,6 @@ class Histogram(BandTable):
         return Histogram(self.cube, np.array(counts), edges, False)
 
     def columns(self) -> dict[str, list[Any]]:
-        from imgkit.percentiles import percentiles
-
         percents = (0, 2, 25, 50, 75, 98, 100)
         # One hot pixel can put all else into a single bin, so only exact counts are trusted with these.
         found = self.percentile(percents) if self.exact else percentiles(self.cube, percents)[0]
@@ -101,13 +88,6 @@ class Histogram(BandTable):
         from imgkit.plots import plot_histogram
 
         return plot_histogram(self, ax)
-
-
-def checked_percents(q: Any) -> Array:
-    q = np.asarray(q, float)
-    if not ((q >= 0) & (q <= 100)).all():
-        raise UsageError(f"percentiles run from 0 to 100, not {q}")
-    return q
 
 
 def checked_range(limits: Any) -> Array:

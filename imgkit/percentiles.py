@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,20 +11,42 @@ from imgkit._core.brackets import split
 from imgkit._engine.block import Array, Block
 from imgkit._engine.strips import each_block
 from imgkit._operator import separate_bands
+from imgkit._value_counts import count_values
 from imgkit.cube import Cube
-from imgkit.histograms import checked_percents, histogram
+from imgkit.errors import UsageError
 from imgkit.stats import is_small_integer
 
 SAMPLE = 1 << 16
 
 
+def checked_percents(q: Any) -> Array:
+    q = np.asarray(q, float)
+    if not ((q >= 0) & (q <= 100)).all():
+        raise UsageError(f"percentiles run from 0 to 100, not {q}")
+    return q
+
+
+def of_counts(counts: Array, edges: Array, exact: bool, q: Array) -> Array:
+    """From one histogram. Samples lie at their bin's lower edge if it is `exact`, else evenly within it."""
+    reached = np.cumsum(counts)
+    if not reached[-1]:
+        return np.full(q.shape, np.nan)
+    rank = q / 100 * (reached[-1] - 1)
+    ranks = np.stack([np.floor(rank), np.ceil(rank)]).astype(np.int64)
+    bins = np.searchsorted(reached, ranks, side="right")
+    within = 0 if exact else 1 - (reached[bins] - ranks - 0.5) / counts[bins]
+    low, high = edges[bins] + within * (edges[bins + 1] - edges[bins])
+    return low + (rank - ranks[0]) * (high - low)
+
+
 def percentiles(cube: Cube, q: Sequence[float]) -> tuple[Array, Array]:
     """The levels (bands, len(q)), NaN for an empty band, and each band's valid count. May read `cube` twice."""
-    shares = checked_percents(q) / 100
+    percents = checked_percents(q)
     if is_small_integer(cube):
-        found = histogram(cube)
-        return found.percentile(q), found.counts.sum(axis=1)
-    levels, counts = zip(*(_of_band(band, shares) for band in separate_bands(cube)), strict=True)
+        table, low = count_values(cube.source)
+        edges = np.arange(low, low + table.shape[1] + 1)
+        return np.array([of_counts(row, edges, True, percents) for row in table]), table.sum(axis=1)
+    levels, counts = zip(*(_of_band(band, percents / 100) for band in separate_bands(cube)), strict=True)
     return np.array(levels), np.array(counts)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ from imgkit._engine.block import Array
 from imgkit._table import printable
 from imgkit.cube import Cube
 from imgkit.histograms import Histogram, histogram
+from imgkit.io.atomic import whole_files
+from imgkit.io.reading import as_cube
 from imgkit.stats import BrightnessStats, brightness_stats
 
 if TYPE_CHECKING:
@@ -205,8 +208,6 @@ def plot_spectra(classes: Any, cube: Any, ax: Axes | None = None) -> Axes:
     -------
     matplotlib Axes
     """
-    from imgkit.io.reading import as_cube
-
     ax, cube, colors = _axes(ax), as_cube(cube).spectral(), classes.indexed()[1] / 255
     spectra = classes.palette.reshape(len(colors), -1)[:, : cube.depth].astype(float)
     _legend(
@@ -225,10 +226,6 @@ def plot_spectra(classes: Any, cube: Any, ax: Axes | None = None) -> Axes:
 
 
 def save_plot(path: str, ax: Axes, inputs: Sequence[str], overwrite: bool) -> None:
-    import warnings
-
-    from imgkit.io.atomic import whole_files
-
     with whole_files([path], inputs, overwrite) as (partial,), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         ax.figure.savefig(partial, format=os.path.splitext(path)[1][1:].lower())  # type: ignore[union-attr]

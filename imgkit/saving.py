@@ -37,10 +37,10 @@ def _refuse_foreign_header(path: str) -> None:
     """A new ENVI pair must not change which header describes which data."""
     from imgkit.io import envi
 
-    others = [
-        each for each in envi.data_of(path) if each != files_of(path)[0] and (each == path[:-4] or os.path.exists(path))
-    ]
-    if others := others + [each for each in [files_of(path)[0] + ".hdr"] if os.path.exists(each)]:
+    data = files_of(path)[0]
+    others = [each for each in envi.data_of(path) if each != data and (each == path[:-4] or os.path.exists(path))]
+    others += filter(os.path.exists, [data + ".hdr"])
+    if others:
         raise ImgkitError(f"{path}: would be mistaken for a part of the scan {others[0]}; choose another name")
 
 
@@ -177,16 +177,11 @@ def save(path: PathLike, result: Any, like: Any = None, overwrite: bool = False,
             result = Cube(result.indices, nodata=result.missing)
         if isinstance(result, tuple) and not all(isinstance(each, str | os.PathLike) for each in result):
             raise UsageError(f"{path}: the result has {len(result)} parts; save one of them, such as .xy or .gx")
-        is_bytes = (
-            type(result) is np.ndarray and result.dtype == np.uint8 and result.shape[2:] in ((), (1,), (3,), (4,))
-        )
-        if is_bytes and result.ndim > 1 and extension in PICTURES:
+        is_bytes = type(result) is np.ndarray and result.dtype == np.uint8 and result.ndim > 1
+        if is_bytes and result.shape[2:] in ((), (1,), (3,), (4,)) and extension in PICTURES:
             channels = np.atleast_3d(result)
-            return save_picture(
-                path,
-                Picture.of(packed(channels.repeat(3, 2) if channels.shape[2] == 1 else channels), like),
-                overwrite,
-            )
+            pixels = packed(channels.repeat(3, 2) if channels.shape[2] == 1 else channels)
+            return save_picture(path, Picture.of(pixels, like), overwrite)
         if is_picture(result) and (extension in PICTURES or result.any()):
             return save_picture(path, Picture.of(result, like), overwrite)
         cube = _described(_with_gaps(result, like) if extension != ".npy" else result, like)

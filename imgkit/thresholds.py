@@ -16,9 +16,9 @@ from imgkit._engine.threads import using_threads
 from imgkit._operator import map_of, rereadable, separate_bands
 from imgkit.cube import Cube
 from imgkit.errors import UsageError
-from imgkit.histograms import Histogram, checked_percents, count_bins, even_edges, histogram
+from imgkit.histograms import Histogram, count_bins, even_edges, histogram
 from imgkit.io.reading import as_cube
-from imgkit.percentiles import percentiles
+from imgkit.percentiles import checked_percents, percentiles
 from imgkit.stats import brightness_stats, is_small_integer
 
 MISSING = 255  # in a mask of 0 and 1

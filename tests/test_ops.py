@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import reference
-from cases import floats_of, noise, random_case, write_envi
+from cases import arranged, floats_of, noise, random_case, write_envi
 from reference import close
 from scipy import ndimage, special
 
@@ -135,3 +135,34 @@ def test_misfits_name_both_shapes(call, other):
         call(noise((6, 7, 3)))
     assert "(6, 7, 3)" in str(caught.value)
     assert other in str(caught.value)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+@pytest.mark.parametrize(("depth", "layout"), [(32, "yxb"), (85, "xyb"), (70, "picked")])
+def test_deep_interleaved_cubes_give_what_planar_ones_do(dtype, depth, layout):
+    values, weight = noise((11, 139, depth), dtype), np.tile(np.arange(15.0).reshape(3, 5), (depth, 1, 1, 1))
+    values[:4, :37] = values[6, 90, 1] = 0
+    for operator in (
+        lambda cube: ops.gaussian(cube, 1.5),
+        lambda cube: ops.conv2d(cube, weight, padding="same", groups=depth),
+        lambda cube: ops.normalize(cube, gain=np.arange(1, depth + 1)),
+    ):
+        close(*(floats_of(operator(arranged(values, each, nodata=0))) for each in (layout, "byx")))
+
+
+def test_a_stack_does_not_change_with_its_arrays():
+    values = noise((4, 5, 2))
+    stacked, expected = ops.stack([values, values]), np.dstack([values, values])
+    values[...] = 0
+    np.testing.assert_array_equal(stacked, expected)
+
+
+@pytest.mark.parametrize("bands", [[1, 2], [2, 0, 4], [1, 0]])
+def test_chosen_bands_of_a_stack_keep_their_own_missing_samples(tmp_path, bands):
+    values = noise((9, 8, 6), high=4)
+    headers = [
+        write_envi(tmp_path / f"{nodata}.img", part, "bip", f"data ignore value = {nodata}")
+        for nodata, part in ((1, values[:, :, :3]), (2, values[:, :, 3:]))
+    ]
+    expected = np.where(values == [1, 1, 1, 2, 2, 2], np.nan, values)
+    np.testing.assert_array_equal(floats_of(imgkit.open(headers).select(bands)), expected[:, :, bands])

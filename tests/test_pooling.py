@@ -55,17 +55,29 @@ def test_pooling_matches_the_reference(seed, tiny_strips, monkeypatch):
     np.testing.assert_array_equal(found, places)
 
 
-@pytest.mark.parametrize("dtype", ["uint16", "int16", "float32"])
-@pytest.mark.parametrize(("depth", "layout"), [(2, "byx"), (32, "yxb"), (85, "xyb"), (70, "picked")])
-@pytest.mark.parametrize(("size", "stride", "padding"), [(4, 4, 0), (2, 2, 0), (5, 3, 2), (32, 7, 9), (33, 33, 0)])
+@pytest.mark.parametrize("dtype", ["uint16", "int16", "uint8", "float32"])
+@pytest.mark.parametrize(("depth", "layout"), [(2, "byx"), (3, "yxb"), (32, "yxb"), (85, "xyb"), (70, "picked")])
+@pytest.mark.parametrize(
+    ("size", "stride", "padding"), [(4, 4, 0), (2, 2, 0), (5, 3, 2), (6, 4, 2), (32, 7, 9), (33, 33, 0)]
+)
 def test_wide_and_deep_cubes(dtype, depth, layout, size, stride, padding):
-    values = noise((9, 2301 if depth == 2 else 101, depth), dtype)
+    values = noise((9, 2301 if depth <= 3 else 101, depth), dtype)
     values[:, :37] = values[3, 50, 1] = 0
     cube, floats = arranged(values, layout, nodata=0), np.where(values, values.astype(float), np.nan)
     for op in ("mean", "max") if size < 32 else ("mean",):
         window = min(size, 9 + padding), size, 1
         expected, _ = pooled(floats, op, window, (stride, stride, 1), (padding, padding, 0), (1, 1, 1), True)
         close(floats_of(imgkit.pool(cube, window, op, stride, padding)), expected)
+
+
+@pytest.mark.parametrize("gap", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("layout", ["byx", "yxb"])
+@pytest.mark.parametrize("op", ["mean", "sum", "max", "min"])
+def test_a_lone_gap_among_clean_floats(gap, layout, op):
+    values = noise((16, 2801, 2), np.float32)
+    values[5, 1500, 1] = values[8:12, 2796:2800, 0] = gap
+    expected, _ = pooled(values.astype(float), op, (4, 4, 1), (4, 4, 1), (0, 0, 0), (1, 1, 1), True)
+    close(floats_of(imgkit.pool(arranged(values, layout), 4, op)), expected)
 
 
 def test_global_sums_are_exact():

@@ -134,3 +134,21 @@ def test_a_fill_at_the_end_of_the_doubles():
     np.testing.assert_allclose([stats.mean[0], stats.std[0]], [fill / 100, -fill * np.sqrt(0.0099)])
     np.testing.assert_allclose(imgkit.histogram(values).to_dict()["p50"], np.median(values, axis=(0, 1)))
     assert f"--nodata {fill}" in imgkit.check(values).findings[0].message
+
+
+@pytest.mark.parametrize("level", [-1e30, -1, 0, 254.5, 255, 1e30, (-5, 3), (300, 400), (-9, -2), (250, 1e9)])
+def test_levels_beyond_the_type(level):
+    values = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    floats = values.astype(float)
+    expected = (floats >= level[0]) & (floats <= level[1]) if isinstance(level, tuple) else floats > level
+    np.testing.assert_array_equal(imgkit.threshold(values, level), expected)
+
+
+@pytest.mark.parametrize("layout", ["byx", "yxb"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_floats_whose_minimum_keeps_falling(layout, dtype):
+    values = (1e6 - np.arange(300 * 401 * 3).reshape(300, 401, 3) / 16).astype(dtype)
+    values[:100, :, 0], values[:, :, 1], values[-1, -1, 2] = np.inf, np.nan, -3e8
+    stats, flat = imgkit.brightness_stats(arranged(values, layout)), np.ma.masked_invalid(values.reshape(-1, 3))
+    expected = [getattr(flat.astype(float), name)(axis=0).filled(np.nan) for name in ("min", "max", "mean", "std")]
+    np.testing.assert_allclose([stats.min, stats.max, stats.mean, stats.std], expected, rtol=1e-9)

@@ -101,8 +101,8 @@ class RawLayout:
         rawio.reserve(descriptor, int(self.offsets[0]), self.size)
         in_order = source.in_memory and source.planar and not source.column_major and self.interleave == "bsq"
         if in_order and self.size <= self.shape[2] << 27:  # a file takes one write at a time, and long ones best
-            for band in np.arange(self.shape[2]):
-                write_block(source.read(source.window, band[None]), source.window, band)
+            for band in range(self.shape[2]):
+                write_block(source.read(source.window, np.array([band])), source.window, band)
         else:
             list(each_block(source, write_block, by_rows=True, strip_bytes=in_place_bytes(source)))
 

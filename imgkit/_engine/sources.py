@@ -125,7 +125,7 @@ class Stack(Source):
                 member.fill(window, own, part)
             else:
                 block = member.read(window, own)
-                part.paste(block._replace(hidden=block.invalid()) if self.mixed_nodata else block)
+                part.paste(Block.of(block.array(), None, block.invalid()) if self.mixed_nodata else block)
 
         in_parallel(fill_run, range(len(ends) - 1))
 
@@ -156,3 +156,16 @@ def with_alpha(source: Source, alpha: int) -> Source:
         return Block(block.values, block.picks[:-1], None, hidden if block.hidden is None else hidden | block.hidden)
 
     return Converted(source, source.shape[2] - 1, convert, masked=True)
+
+
+def with_mask(source: Source, mask: Source) -> Source:
+    """Hide the samples where `mask`, of one band or of as many, is 0."""
+    depth, per_band = source.shape[2], mask.shape[2] > 1
+
+    def convert(read: Callable[[Array], Block], bands: Array) -> Block:
+        block, shown = read(bands), read(depth + (bands if per_band else np.arange(1)))
+        hidden = shown.array() == 0
+        return Block.of(block.array(), None, hidden if block.hidden is None else hidden | block.mask())
+
+    both = Stack([source, mask])
+    return Converted(both, depth, convert, masked=True, mask_per_band=per_band or both.mask_per_band)

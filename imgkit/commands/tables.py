@@ -9,6 +9,8 @@ import numpy as np
 import imgkit
 from imgkit import _table
 from imgkit.commands.job import Job
+from imgkit.metadata import Georef
+from imgkit.stats import is_small_integer
 
 
 def _tabulated(job: Job, columns: _table.Columns, json: bool, csv: bool, **more: Any) -> str:
@@ -27,19 +29,22 @@ def _tabulated(job: Job, columns: _table.Columns, json: bool, csv: bool, **more:
     )
 
 
-def info(job: Job, json: bool = False) -> str:
+def _crs_name(georef: Georef) -> str | None:
     from imgkit.io.crs import epsg
 
+    if code := epsg(georef):
+        return f"EPSG:{code}"
+    return georef.wkt or ", ".join(georef.projection) or ("custom" if georef.geokeys else None)
+
+
+def info(job: Job, json: bool = False) -> str:
     cube, metadata, georef = job.cube, job.cube.metadata, job.cube.metadata.georef
-    code = georef and epsg(georef)
     facts = {
-        **{
-            "path": cube.name,
-            "format": metadata.format,
-            "width": cube.width,
-            "height": cube.height,
-            "bands": cube.depth,
-        },
+        "path": cube.name,
+        "format": metadata.format,
+        "width": cube.width,
+        "height": cube.height,
+        "bands": cube.depth,
         "dtype": cube.dtype.name,
         "layout": "band by band" if cube.source.planar else "pixel by pixel",
         "nodata": cube.nodata if cube.nodata is None or np.isfinite(float(cube.nodata)) else str(cube.nodata),
@@ -52,9 +57,7 @@ def info(job: Job, json: bool = False) -> str:
         "offsets": None if metadata.offsets is None else metadata.offsets.tolist(),
         "sensor": metadata.sensor,
         "transform": georef and georef.transform,
-        "crs": f"EPSG:{code}"
-        if code
-        else georef and (georef.wkt or ", ".join(georef.projection) or (georef.geokeys and "custom") or None),
+        "crs": georef and _crs_name(georef),
     }
     if json:
         return _table.as_json(facts)
@@ -62,13 +65,9 @@ def info(job: Job, json: bool = False) -> str:
     def brief(value: Any) -> str:
         if isinstance(value, list | tuple):
             return ", ".join(map(brief, value if len(value) <= 12 else [*value[:4], "…", *value[-4:]]))
-        return (
-            f"{value:.10g}"
-            if isinstance(value, float)
-            else "yes"
-            if value is True
-            else _table.printable(str(value))[:200]
-        )
+        if isinstance(value, float):
+            return f"{value:.10g}"
+        return "yes" if value is True else _table.printable(str(value))[:200]
 
     shown = {name: value for name, value in facts.items() if name == "nodata" or value not in (None, False, [])}
     return "".join(
@@ -88,26 +87,15 @@ def stats(job: Job, json: bool = False, csv: bool = False, plot: str | None = No
 def histogram(
     job: Job, json: bool = False, csv: bool = False, plot: str | None = None, bins: int | None = None, range: Any = None
 ) -> str:
-    from imgkit.stats import is_small_integer
-
     found = imgkit.histogram(job.cube) if is_small_integer(job.cube) else imgkit.histogram(job.cube, bins, range)
     columns, binned = found.to_dict(1), found
     if found.exact:
         binned = found.coarsened(bins or 256) if range is None else found.rebin(bins or 256, range)
     if csv:
         head = ["low", "high", *(f"band {number}" for number in columns["band"]), "total"]
-        text = _table.as_csv(
-            [
-                head,
-                *zip(
-                    binned.edges.tolist(),
-                    binned.edges[1:].tolist(),
-                    *binned.counts.tolist(),
-                    binned.total.tolist(),
-                    strict=False,
-                ),
-            ]
-        )
+        edges = binned.edges.tolist()
+        rows = zip(edges[:-1], edges[1:], *binned.counts.tolist(), binned.total.tolist(), strict=True)
+        text = _table.as_csv([head, *rows])
     else:
         counts = {"counts": binned.counts.tolist()} if json else {}
         text = _tabulated(job, columns | counts, json, csv, edges=binned.edges.tolist(), total=binned.total.tolist())

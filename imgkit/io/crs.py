@@ -12,16 +12,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from imgkit.errors import warn
+from imgkit.io import envi_map, geotiff
+from imgkit.io.geotiff import GEOGRAPHIC, MODEL, PROJECTED, RASTER, key_value
 from imgkit.metadata import GeoKeys, Georef
 
-MODEL, RASTER, GEOGRAPHIC, PROJECTED = 1024, 1025, 2048, 3072
 _USER_DEFINED = 32767
-
-
-def key_value(keys: GeoKeys | None, key: int) -> int | None:
-    directory = keys[0] if keys else ()
-    entries = (directory[at : at + 4] for at in range(4, len(directory) - 3, 4))
-    return next((entry[3] for entry in entries if entry[:2] == (key, 0)), None)
 
 
 def epsg(georef: Georef) -> int | None:
@@ -36,10 +31,10 @@ def epsg(georef: Georef) -> int | None:
     return None
 
 
-def for_envi(name: str, georef: Georef) -> tuple[tuple[str, ...], str | None]:
-    """The words for `map info`, and the coordinate system string."""
+def for_envi(name: str, georef: Georef) -> Georef:
+    """With the words for `map info`, and the coordinate system string."""
     if not georef.geokeys:
-        return georef.projection or ("Arbitrary",), georef.wkt
+        return georef
     code, words, wkt = epsg(georef) or 0, None, None
     if code == 4326:
         words = ["Geographic Lat/Lon", "WGS-84"]
@@ -50,10 +45,14 @@ def for_envi(name: str, georef: Georef) -> tuple[tuple[str, ...], str | None]:
             wkt = _wkt_of(georef.geokeys)
     if not (words or wkt):
         _dropped(name)
-    return tuple(words or ["Arbitrary"]), wkt
+    return georef._replace(projection=tuple(words or ()), wkt=wkt)
 
 
-def for_tiff(name: str, georef: Georef) -> GeoKeys | None:
+def for_tiff(name: str, georef: Georef) -> Georef:
+    return georef._replace(geokeys=_keys_for(name, georef))
+
+
+def _keys_for(name: str, georef: Georef) -> GeoKeys | None:
     if georef.geokeys or not (georef.wkt or georef.projection[:1] not in ((), ("Arbitrary",))):
         return georef.geokeys
     code = epsg(georef)
@@ -76,10 +75,8 @@ def _wkt_of(keys: GeoKeys) -> str:
     import rasterio
     import tifffile
 
-    from imgkit.io import geotiff
-
     buffer = io.BytesIO()
-    tags = geotiff.georef_tags("", Georef((1, 2, 0, 1, 0, -2), geokeys=keys))
+    tags = geotiff.georef_tags(Georef((1, 2, 0, 1, 0, -2), geokeys=keys))
     tifffile.imwrite(buffer, shape=(1, 1), dtype="u1", extratags=tags)
     with rasterio.MemoryFile(buffer.getvalue()) as memory, memory.open() as dataset:
         return dataset.crs.to_wkt()
@@ -88,8 +85,6 @@ def _wkt_of(keys: GeoKeys) -> str:
 def _keys_of(georef: Georef) -> GeoKeys:
     import rasterio
     import tifffile
-
-    from imgkit.io import envi_map, geotiff
 
     placed = georef._replace(transform=(1, 2, 0, 1, 0, -2))
     lines = {"samples": 2, "lines": 1, "bands": 1, "data type": 1, **envi_map.fields("", placed)}

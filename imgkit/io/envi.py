@@ -13,9 +13,8 @@ import numpy as np
 from imgkit._engine.block import Array
 from imgkit._engine.raw import File, RawLayout, RawSource, Scratch
 from imgkit.cube import Cube, check_samples
-from imgkit.errors import ImgkitError, warn
-from imgkit.io import envi_header, envi_map
-from imgkit.io.reading import damage_reported
+from imgkit.errors import ImgkitError, damage_reported, warn
+from imgkit.io import crs, envi_header, envi_map
 from imgkit.metadata import Metadata, nanometers, parse_nodata
 
 TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 6: "c8", 9: "c16", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
@@ -181,7 +180,7 @@ def write(data_path: str, header_path: str, cube: Cube) -> None:
     fields = {
         **{"samples": cube.width, "lines": cube.height, "bands": cube.depth, "header offset": 0},
         **{"file type": "ENVI Standard", "data type": code, "interleave": interleave, "byte order": 0},
-        **envi_map.fields(cube.name, metadata.georef),
+        **envi_map.fields(cube.name, metadata.georef and crs.for_envi(cube.name, metadata.georef)),
     }
     if cube.nodata is not None:
         fields["data ignore value"] = cube.nodata

@@ -6,7 +6,6 @@ import math
 import re
 
 from imgkit.errors import warn
-from imgkit.io import crs
 from imgkit.io.envi_header import items
 from imgkit.metadata import Georef, Transform
 
@@ -46,7 +45,7 @@ def read(header: str, fields: dict[str, str]) -> Georef | None:
 def fields(name: str, georef: Georef | None) -> dict[str, str]:
     if georef is None:
         return {}
-    projection, wkt = crs.for_envi(name, georef)
+    projection, wkt = georef.projection or ("Arbitrary",), georef.wkt
     found = {"coordinate system string": wkt, "projection info": georef.projection_info}
     if georef.transform:
         x, x_column, x_row, y, y_column, y_row = georef.transform

@@ -10,11 +10,11 @@ import numpy as np
 
 from imgkit._engine.block import Array
 from imgkit.errors import warn
-from imgkit.io import crs
 from imgkit.metadata import GeoKeys, Georef, Metadata, nanometers
 
 SCALE, TIEPOINTS, MATRIX, KEYS, DOUBLES, TEXT = 33550, 33922, 34264, 34735, 34736, 34737
 GDAL_METADATA, GDAL_NODATA, XMP = 42112, 42113, 700
+MODEL, RASTER, GEOGRAPHIC, PROJECTED = 1024, 1025, 2048, 3072  # keys
 Tag = tuple[int, str, int, Any, bool]
 _ITEM = re.compile(r"<Item\b([^<>]*+)>([^<]*+)</Item>")
 _ATTRIBUTE = re.compile(r'\b(\w++)="([^"]*+)"')
@@ -22,6 +22,12 @@ _ATTRIBUTE = re.compile(r'\b(\w++)="([^"]*+)"')
 
 def _numbers(page: Any, code: int) -> tuple[Any, ...]:
     return tuple(np.ravel(page.tags.valueof(code, ())).tolist())
+
+
+def key_value(keys: GeoKeys | None, key: int) -> int | None:
+    directory = keys[0] if keys else ()
+    entries = (directory[at : at + 4] for at in range(4, len(directory) - 3, 4))
+    return next((entry[3] for entry in entries if entry[:2] == (key, 0)), None)
 
 
 def read_geokeys(page: Any) -> GeoKeys | None:
@@ -57,13 +63,13 @@ def read_georef(name: str, page: Any) -> Georef | None:
 
 def _center_shift(keys: GeoKeys | None) -> float:
     """With PixelIsPoint the tags place the centers of pixels, where a Georef places their corners."""
-    return 0.5 if crs.key_value(keys, crs.RASTER) == 2 else 0.0
+    return 0.5 if key_value(keys, RASTER) == 2 else 0.0
 
 
-def georef_tags(name: str, georef: Georef | None) -> list[Tag]:
+def georef_tags(georef: Georef | None) -> list[Tag]:
     if georef is None:
         return []
-    keys = crs.for_tiff(name, georef)
+    keys = georef.geokeys
     georef = georef.regridded(_center_shift(keys), _center_shift(keys))
     values: dict[int, Any] = dict(zip((KEYS, DOUBLES, TEXT), keys or (), strict=False))
     if georef.transform:

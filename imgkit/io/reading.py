@@ -7,8 +7,7 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from os.path import commonpath
 from typing import Any
 
@@ -17,8 +16,9 @@ import numpy as np
 from imgkit._engine.raw import File
 from imgkit._engine.sources import Stack, with_alpha
 from imgkit._engine.strips import each_block
-from imgkit.cube import KEEP, Cube
-from imgkit.errors import ImgkitError, UsageError
+from imgkit.cube import KEEP, Cube, check_samples
+from imgkit.errors import ImgkitError, UsageError, damage_reported
+from imgkit.io import sidecars
 from imgkit.metadata import Metadata
 
 PathLike = str | os.PathLike[str]
@@ -59,7 +59,7 @@ def open(
     names = expand(os.fspath(path)) if single else [os.fspath(each) for each in path]  # type: ignore[arg-type, union-attr]
     if not names:
         raise UsageError("the list of files is empty")
-    cubes = [_open_file(name, plane, keep_alpha) for name in names]
+    cubes = [_open_scan(name, plane, keep_alpha, nodata is KEEP) for name in names]
     if nodata is not KEEP:
         cubes = [Cube.of(cube.source, cube.metadata, cube.name, nodata) for cube in cubes]
     if len(cubes) == 1:
@@ -92,14 +92,11 @@ def expand(pattern: str) -> list[str]:
         raise ImgkitError(f"{pattern}: no file matches this pattern; check the path")
     # An ENVI header and its data are one band, and GDAL's sidecars are none.
     stems = {form for name in names if not name.lower().endswith(".hdr") for form in (name, os.path.splitext(name)[0])}
-    sidecars = (".aux.xml", ".ovr", ".tfw", ".prj", ".sta")
-    kept = [n for n in names if not (n.lower().endswith(sidecars) or (n.lower().endswith(".hdr") and n[:-4] in stems))]
-    return kept or names
+    headers = {name for name in names if name.lower().endswith(".hdr") and name[:-4] in stems}
+    return [name for name in names if not (name in headers or name.lower().endswith(sidecars.ENDINGS))] or names
 
 
 def stack_cubes(cubes: Sequence[Cube], name: str) -> Cube:
-    from imgkit.cube import check_samples
-
     sizes: dict[str, list[str]] = {}
     for cube in cubes:
         sizes.setdefault(f"{cube.width} × {cube.height}", []).append(os.path.basename(cube.name))
@@ -117,22 +114,6 @@ def _single_if_gray(cube: Cube) -> Cube:
         return cube
     gray = each_block(cube.source, lambda block, _: bool(np.all(block.array() == block.array()[:, :, :1])))
     return cube.select(0) if all(gray) else cube
-
-
-@contextmanager
-def damage_reported(name: str) -> Iterator[None]:
-    """Decoding libraries raise nearly any exception on a damaged file."""
-    try:
-        yield
-    except (ImgkitError, MemoryError, Warning):
-        raise
-    except Exception as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise ImgkitError(
-                f"{error.filename or name}: {error.strerror.lower()}; check the path and its permissions"
-            ) from error
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise ImgkitError(f"{name}: damaged, truncated or not supported ({cause}); copy or export it again") from error
 
 
 def _format_of(name: str) -> str:
@@ -154,6 +135,13 @@ def _format_of(name: str) -> str:
 
         return "ENVI" if envi.describes_raw_data(name) else found
     return found or "ENVI"
+
+
+def _open_scan(name: str, plane: int | None, keep_alpha: bool, with_nodata: bool) -> Cube:
+    cube = _open_file(name, plane, keep_alpha)
+    data = next(path for path in cube.source.files if not path.lower().endswith(".hdr"))
+    with damage_reported(name):
+        return sidecars.applied(cube, data, lambda path: _open_file(path, None, True), with_nodata)
 
 
 def _open_file(name: str, plane: int | None, keep_alpha: bool) -> Cube:

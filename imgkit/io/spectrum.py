@@ -8,8 +8,7 @@ import re
 import numpy as np
 
 from imgkit._engine.block import Array
-from imgkit.errors import ImgkitError
-from imgkit.io.reading import damage_reported
+from imgkit.errors import ImgkitError, damage_reported
 from imgkit.metadata import nanometers
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")

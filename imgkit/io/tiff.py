@@ -15,10 +15,10 @@ import tifffile
 from imgkit._engine.block import Array, Block, sentinel
 from imgkit._engine.raw import File, RawLayout, RawSource
 from imgkit._engine.source import Source
-from imgkit._engine.sources import ArraySource, Converted, Stack, as_rows_columns_bands, with_alpha
+from imgkit._engine.sources import ArraySource, Converted, Stack, as_rows_columns_bands, with_mask
 from imgkit.cube import MAX_DEPTH, Cube, check_samples
 from imgkit.errors import ImgkitError, UsageError, warn
-from imgkit.io import geotiff
+from imgkit.io import crs, geotiff
 from imgkit.io.tiff_page import source_of
 from imgkit.metadata import Metadata, nanometers, parse_nodata
 
@@ -69,9 +69,8 @@ def read(file: File, plane: int | None) -> tuple[Cube, int | None]:
         if labelled and tiff.series[0].kind not in ("generic", "uniform"):
             series = tiff.series[0]
             check()
-            if sorted(series.axes) in (["C", "X", "Y"], ["S", "X", "Y"]) and not series.axes.endswith(
-                series.keyframe.axes
-            ):
+            is_cube = sorted(series.axes) in (["C", "X", "Y"], ["S", "X", "Y"])
+            if is_cube and not series.axes.endswith(series.keyframe.axes):
                 return _read_whole(file, series), None
             stack = _labelled_pages(file, tiff)
         else:
@@ -83,11 +82,8 @@ def read(file: File, plane: int | None) -> tuple[Cube, int | None]:
 def _read_whole(file: File, series: Any) -> Cube:
     """tifffile stores an array that is labelled rows, columns, channels as one page a row."""
     file.require(series.nbytes // 1100, "its samples need over")
-    cube = Cube.of(
-        ArraySource(as_rows_columns_bands(series.asarray(), series.axes.lower().translate({99: "b", 115: "b"}))),
-        Metadata(),
-        file.name,
-    )
+    axes = series.axes.replace("C", "B").replace("S", "B").lower()
+    cube = Cube.of(ArraySource(as_rows_columns_bands(series.asarray(), axes)), Metadata(), file.name)
     check_samples(file.name, cube.shape, cube.dtype)
     cube.source.files = (file.path,)
     return cube
@@ -208,23 +204,14 @@ def _cube_of(file: File, tiff: Any, pages: list[Any], masks: list[Any]) -> tuple
         metadata = _with_ome_channels(metadata, tiff.ome_metadata, source.shape[2])
     colors = key.photometric in (2, 6) and source.shape[2] >= 3
     # In microscopy a palette is only the color that a channel is shown in.
-    if (
-        key.photometric == 3
-        and source.shape[2] == 1
-        and source.dtype.kind == "u"
-        and not (tiff.is_imagej or tiff.is_ome)
-    ):
+    is_indexed = key.photometric == 3 and source.shape[2] == 1 and source.dtype.kind == "u"
+    if is_indexed and not (tiff.is_imagej or tiff.is_ome):
         source, nodata, metadata, colors = _through_palette(source, key.colormap, nodata), None, Metadata(), True
-    if masks and masks[0].samplesperpixel == 1:
-        source = (
-            with_alpha(Stack([source, source_of(file, masks[0], None)]), source.shape[2])
-            if not source.masked
-            else source
-        )
+    if masks and masks[0].samplesperpixel == 1 and not source.masked:
+        source = with_mask(source, source_of(file, masks[0], None))
     georef = geotiff.read_georef(file.name, key if geotiff.KEYS in key.tags else tiff.pages.first)
-    return Cube.of(
-        source, metadata._replace(rgb=colors, inverted=key.photometric == 0, georef=georef), file.name, nodata
-    ), alpha
+    metadata = metadata._replace(rgb=colors, inverted=key.photometric == 0, georef=georef)
+    return Cube.of(source, metadata, file.name, nodata), alpha
 
 
 def _with_ome_channels(metadata: Metadata, xml: str, depth: int) -> Metadata:
@@ -262,6 +249,7 @@ def write(path: str, cube: Cube, alpha: bool = False) -> None:
     """Uncompressed, so that every thread can write its strips in place."""
     (height, width, depth), metadata = cube.shape, cube.metadata
     layout = RawLayout(cube.shape, cube.dtype, "bsq" if cube.source.planar else "bip")
+    georef = metadata.georef and crs.for_tiff(cube.name, metadata.georef)
     rgb = metadata.rgb and depth == 3 + alpha
     with tifffile.TiffWriter(path, bigtiff=layout.size > 2**32 - 2**26) as tiff:
         place = tiff.write(
@@ -271,7 +259,7 @@ def write(path: str, cube: Cube, alpha: bool = False) -> None:
             planarconfig=None if depth == 1 else "separate" if cube.source.planar else "contig",
             extrasamples=["unassalpha"] if alpha else None,
             rowsperstrip=max(1, (256 << 10) // layout.row_step),
-            extratags=geotiff.georef_tags(cube.name, metadata.georef) + geotiff.band_tags(metadata, cube.nodata),
+            extratags=geotiff.georef_tags(georef) + geotiff.band_tags(metadata, cube.nodata),
             metadata=None,
             software="imgkit",
             returnoffset=True,

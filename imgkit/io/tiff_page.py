@@ -14,8 +14,7 @@ from imgkit._engine.source import Source
 from imgkit._engine.sources import native_type
 from imgkit._engine.threads import in_parallel
 from imgkit.cube import check_samples
-from imgkit.errors import ImgkitError
-from imgkit.io.reading import damage_reported
+from imgkit.errors import ImgkitError, damage_reported
 
 # The most bytes that one stored byte can stand for: none, LZW, deflate (twice) and PackBits.
 _MAX_RATIO = {1: 1, 5: 4096, 8: 1100, 32946: 1100, 32773: 128}
@@ -45,17 +44,12 @@ def source_of(file: File, page: Any, nodata: float | None) -> Source:
     file.require(int((offsets.astype(float) + sizes).max()))
     line = -(-chunks[1] * (1 if planar else shape[2]) * int(np.sum(key.bitspersample)) // 8)
     rows = np.minimum(chunks[0], shape[0] - chunks[0] * np.arange(grid[1]))[:, None]
-    ratio = _MAX_RATIO.get(key.compression, _ANY_RATIO)
-    checked = (sizes > 0) & (key.compression in _MAX_RATIO and key.photometric != 6) | (
-        line * chunks[0] > _TRUSTED_BYTES
-    )
-    if (
-        checked
-        & (
-            sizes * float(ratio)
-            < (rows if checked.any() and line * chunks[0] <= _TRUSTED_BYTES else chunks[0]) * float(line)
-        )
-    ).any():
+    if line * chunks[0] > _TRUSTED_BYTES:  # too large to try, even where the codec has no known limit
+        too_short = sizes * float(_MAX_RATIO.get(key.compression, _ANY_RATIO)) < chunks[0] * float(line)
+    else:
+        ratio = _MAX_RATIO.get(key.compression, 0) * (key.photometric != 6)
+        too_short = (sizes * float(ratio) < rows * float(line)) & (sizes * ratio > 0)
+    if too_short.any():
         raise ImgkitError(
             f"{file.name}: truncated or damaged: its header claims {line * chunks[0] * sizes.size:,} bytes of samples, "
             f"more than the {sizes.sum():,} stored can hold; copy it again"

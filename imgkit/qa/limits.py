@@ -8,8 +8,7 @@ from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
 from imgkit.cube import Cube
-from imgkit.errors import ImgkitError
-from imgkit.io.reading import damage_reported
+from imgkit.errors import ImgkitError, damage_reported
 
 CHECKS = (
     "unreadable", "saturation", "dead-band", "noisy-band", "stripe", "dropped-line", "undeclared-fill",
