@@ -188,8 +188,9 @@ class Cube:
             return [(self.band_names or []).index(band)], True
         match = _WAVELENGTHS.fullmatch(band.strip()) if isinstance(band, str) else None
         if not match:
+            names = f"; its names are {str(self.band_names)[1:-1][:200]}" if self.band_names else ""
             raise UsageError(
-                f"{self.name}: {band!r} is no band number, band name, wavelength (640nm) or range (450-900nm)"
+                f"{self.name}: {band!r} is no band number, band name, wavelength (640nm) or range (450-900nm){names}"
             )
         if self.wavelengths is None:
             raise UsageError(f"{self.name}: has no wavelengths, so {band} cannot be found; choose bands by number")

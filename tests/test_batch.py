@@ -139,3 +139,11 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
     assert ([result.status for result in results], len(files_in(tmp_path / "out"))) == (["done"] * 40, 41)
     for scan, result in zip(scans, results, strict=True):
         np.testing.assert_array_equal(np.load(result.outputs[0]), imgkit.edge_map(scan, sigma=9))
+
+
+def test_whole_scans_are_not_grouped(tmp_path):
+    for name, depth in {"field_may": 4, "field_june": 4, "IMG_1": 1, "IMG_2": 1, "IMG_all": 2}.items():
+        write_tiff(tmp_path / f"{name}.tif", noise((8, 8, depth)))
+    scans = imgkit.batch("pool", tmp_path, tmp_path / "out", group="_*.tif", size=1)
+    depths = {os.path.basename(scan.outputs[0]): imgkit.open(scan.outputs[0]).depth for scan in scans}
+    assert depths == {"field_may.tif": 4, "field_june.tif": 4, "IMG.tif": 2, "IMG_all.tif": 2}

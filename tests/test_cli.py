@@ -163,3 +163,16 @@ def test_a_fork_after_a_kernel_does_not_hang():
         subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60).stdout
         == "[0.0, 0.0]\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("edges a.tif --out b.png", "right after the input"),
+        ("stats a.tif b.png", "--plot"),
+        ("info a b", "imgkit batch"),
+    ],
+)
+def test_likely_mistakes_get_a_hint(cli, line, hint):
+    ran = cli(*line.split())
+    assert (ran.status, hint in ran.err) == (2, True)

@@ -207,3 +207,11 @@ def test_doubtful_spectra_are_refused(tmp_path, text, cause):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(imgkit.ImgkitError, match=cause):
         spectrum.read(str(tmp_path / "a.csv"))
+
+
+def test_a_list_may_mix_relative_and_absolute_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    values = noise((4, 5, 2))
+    first, second = (write_tiff(tmp_path / f"band_{at}.tif", values[:, :, at, None]) for at in range(2))
+    np.testing.assert_array_equal(imgkit.open([first, second.name]), values)
+    assert imgkit.open([first, second]).name == str(tmp_path / "band_*")

@@ -152,3 +152,12 @@ def test_floats_whose_minimum_keeps_falling(layout, dtype):
     stats, flat = imgkit.brightness_stats(arranged(values, layout)), np.ma.masked_invalid(values.reshape(-1, 3))
     expected = [getattr(flat.astype(float), name)(axis=0).filled(np.nan) for name in ("min", "max", "mean", "std")]
     np.testing.assert_allclose([stats.min, stats.max, stats.mean, stats.std], expected, rtol=1e-9)
+
+
+def test_otsu_counts_every_pixel_of_a_large_band():
+    band = np.zeros(4200 * 4000, np.uint16)
+    band[:20_000] = 3 * np.arange(20_000)
+    values, counts = np.unique(band, return_counts=True)
+    dark, mass = np.cumsum(counts)[:-1], np.cumsum(counts * values.astype(float))
+    between = dark * (band.size - dark) * ((mass[-1] - mass[:-1]) / (band.size - dark) - mass[:-1] / dark) ** 2
+    assert imgkit.threshold_level(band.reshape(4200, -1)) == pytest.approx(values[between.argmax()], abs=9)

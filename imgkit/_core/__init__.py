@@ -9,11 +9,11 @@ __path__.append(os.path.join(_FOLDER, "baseline"))
 
 try:
     from imgkit._core import cpu
-except ImportError as error:
+except ImportError:
     raise ImportError(
         f"imgkit's kernels are not built in {_FOLDER}: run `make build` there, "
         "or start Python outside the source folder to use the installed package"
-    ) from error
+    ) from None
 
 VARIANTS = [name for name in cpu.variants() if os.path.isdir(os.path.join(_FOLDER, name))]
 VARIANT = os.environ.get("IMGKIT_CPU") or VARIANTS[-1]

@@ -160,6 +160,17 @@ def build() -> click.Group:
     return top
 
 
+def _hint(error: click.UsageError) -> str:
+    command = error.ctx.command_path.removeprefix("imgkit ") if error.ctx else None
+    single = command in options.SINGLE
+    if isinstance(error, click.NoSuchOption) and error.option_name in ("--out", "--output", "-o") and single:
+        return "Redirect the output with >." if command in _PRINTING else "Name the output right after the input."
+    if "extra argument" not in error.message:
+        return ""
+    plot = "For a plot, use --plot OUT. " * (command in ("stats", "histogram"))
+    return f"{plot}Quote a pattern of per-band files, or use `imgkit batch` for many scans."
+
+
 def run(arguments: list[str]) -> int:
     """The exit status. Every error is one line."""
     # Being told to stop cleans up as Ctrl-C does.
@@ -176,8 +187,8 @@ def run(arguments: list[str]) -> int:
                 return build().main(["--help"], "imgkit", standalone_mode=False) or WRONG_USAGE
             return build().main(arguments, "imgkit", standalone_mode=False) or 0
     except click.UsageError as error:
-        hint = ". Quote a pattern of per-band files, or use `imgkit batch` for many scans."
-        message = error.format_message() + hint * ("extra argument" in error.message)
+        hint = _hint(error)
+        message = f"{error.message.rstrip('.')}. {hint}" if hint else error.format_message()
         _say(f"error: {message} See `{error.ctx.command_path if error.ctx else 'imgkit'} --help`.")
         return WRONG_USAGE
     except (click.Abort, KeyboardInterrupt):

@@ -87,7 +87,8 @@ SINGLE = {
         ],
     ),
     "preview": Command(
-        "Draw a picture of a scan.",
+        "Draw a picture of a scan.\n\nBy default it shows the header's default bands, else those nearest 640, 550 and "
+        "460 nm, else the file's own RGB, else three bands spread over the depth, in false color.",
         "scan.tif look.png --rgb 860nm,650nm,550nm --zoom 4",
         [
             option("--rgb", "R,G,B", "Three bands, by number, name or wavelength."),

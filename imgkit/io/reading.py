@@ -8,7 +8,7 @@ import os
 import re
 import stat
 from collections.abc import Sequence
-from os.path import commonpath
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -64,8 +64,9 @@ def open(
         cubes = [Cube.of(cube.source, cube.metadata, cube.name, nodata) for cube in cubes]
     if len(cubes) == 1:
         return cubes[0]
-    name = str(path) if single else commonpath(names) + "*"
-    return stack_cubes([_single_if_gray(cube) for cube in cubes], name)
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    name = str(path) if single else "".join(letters[0] for letters in shared) + "*"
+    return stack_cubes([single_if_gray(cube) for cube in cubes], name)
 
 
 def as_cube(data: Any) -> Cube:
@@ -102,14 +103,14 @@ def stack_cubes(cubes: Sequence[Cube], name: str) -> Cube:
         sizes.setdefault(f"{cube.width} × {cube.height}", []).append(os.path.basename(cube.name))
     if len(sizes) > 1:
         listed = "; ".join(f"{size}: {', '.join(names[:6])}{', …' * (len(names) > 6)}" for size, names in sizes.items())
-        raise ImgkitError(f"{name}: the bands differ in size ({listed}); choose bands of one size, or resample them")
+        raise ImgkitError(f"{name}: the bands differ in size ({listed}); name only files of one size, or resample")
     source = Stack([cube.source for cube in cubes])
     check_samples(name, source.shape, source.dtype)
     metadata = Metadata.stacked([cube.metadata for cube in cubes], [cube.depth for cube in cubes])
     return Cube.of(source, metadata, name, source.nodata)
 
 
-def _single_if_gray(cube: Cube) -> Cube:
+def single_if_gray(cube: Cube) -> Cube:
     if cube.depth != 3 or not cube.metadata.rgb:
         return cube
     gray = each_block(cube.source, lambda block, _: bool(np.all(block.array() == block.array()[:, :, :1])))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from imgkit.errors import ImgkitError, UsageError
-from imgkit.io import envi
-from imgkit.io.reading import EXTENSIONS, PathLike, expand, natural_order
+from imgkit.io import envi, reading
+from imgkit.io.reading import EXTENSIONS, PathLike, expand, natural_order, single_if_gray
 from imgkit.many.record import RECORD, written_in
 
 QA_PICTURES = "qa-pictures"
@@ -65,6 +66,20 @@ def _data_files(path: str) -> list[str]:
     return envi.data_of(path) or ([] if describes_image else [path])
 
 
+def _band_test() -> Callable[[str, str], bool]:
+    """Whether a file holds one band. One answer serves all files of that band and size, as a camera writes them."""
+    known: dict[tuple[str, int], bool] = {}
+
+    def is_band(path: str, band: str) -> bool:
+        with suppress(ImgkitError, OSError), warnings.catch_warnings(action="ignore"):
+            if (key := (band, os.path.getsize(path))) not in known:
+                known[key] = single_if_gray(reading.open(path)).depth == 1
+            return known[key]
+        return True  # its scan fails later, and says why
+
+    return is_band
+
+
 def find_scans(
     inputs: PathLike | Sequence[PathLike], out: str, group: str | None = None, ignored: Collection[str] = ()
 ) -> list[Scan]:
@@ -95,9 +110,10 @@ def find_scans(
         f"(.*{re.escape(before)}{'' if before else '(?<![0-9])'})(.+?)({re.escape(after)})", re.IGNORECASE
     )
     members: dict[tuple[str, str], list[str]] = {}
+    is_band = _band_test()
     for path in sorted(paths.values(), key=natural_order):
         folder, name = os.path.split(path)
-        if group and (found := band.fullmatch(name)):
+        if group and (found := band.fullmatch(name)) and is_band(path, found[2]):
             key = (
                 os.path.join(folder, f"{found[1]}*{found[3]}"),
                 os.path.join(folder, found[1][: len(found[1]) - len(before)] or "scan"),

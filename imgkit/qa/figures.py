@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,16 @@ def _marked(survey: Survey, findings: Sequence[Finding]) -> Picture:
                 wide = np.clip(np.concatenate([at - 1, at]), 0, None)  # a thinner line can vanish in scaling
                 lines[np.ix_(wide, np.arange(lines.shape[1]) % 12 < 8)] = RED
     return Picture.of(pixels)
+
+
+def legend(findings: Sequence[dict[str, Any]]) -> str:
+    """What the marks on a preview mean, from its findings as the report holds them."""
+    marks = {"saturation": "Magenta: saturated.", "undeclared-fill": "Orange frame: fill."}
+    drawn = (
+        marks.get(each["check"], "Red dashes: faulty lines." if each.get("rows") or each.get("columns") else "")
+        for each in findings
+    )
+    return " ".join(filter(None, dict.fromkeys(drawn)))
 
 
 def write_figures(survey: Survey, findings: Sequence[Finding], prefix: str) -> None:

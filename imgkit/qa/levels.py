@@ -13,7 +13,7 @@ from imgkit.qa.survey import Survey
 
 FEW_LEVELS = 12  # a band with fewer holds flags or classes, not light
 HYPERSPECTRAL = 20  # bands
-ESTIMATOR = "Immerkær's Laplacian, less its regression on the neighboring bands"
+ESTIMATOR = "noise by Immerkær's estimator, less what neighboring bands share"
 _USUAL_FILLS = (-9999, -10000, -32768, -32767, -99999, -999)
 
 
@@ -58,7 +58,7 @@ def dead_bands(survey: Survey, limits: Limits) -> Iterator[Finding]:
         (
             (empty | flat) & marked,
             "fail" if empty.all() else "warn",
-            "empty or flat, as the file's list of bad bands admits",
+            "empty or flat, and marked bad in the file",
         ),
     ):
         if dead.any():
@@ -162,7 +162,7 @@ def noisy_bands(survey: Survey, limits: Limits, bands: Array) -> Iterator[Findin
     if (noisy := np.flatnonzero(snr < limit)).size:
         worst, numbers = noisy[snr[noisy].argmin()], survey.cube.file_bands[bands[noisy]].tolist()
         message = (
-            f"{listed('band', numbers, 1)}: contrast-to-noise SNR {'down to ' * (len(noisy) > 1)}{snr[worst]:.2g} "
-            f"(limit {limit[worst]:.2g}), by {ESTIMATOR}"
+            f"{listed('band', numbers, 1)}: noise hides the scene; SNR {'down to ' * (len(noisy) > 1)}{snr[worst]:.2g} "
+            f"(limit {limit[worst]:.2g}; {ESTIMATOR})"
         )
         yield Finding("noisy-band", "warn", message, numbers, value=snr[worst], limit=round(float(limit[worst]), 3))

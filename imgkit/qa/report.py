@@ -22,8 +22,8 @@ from imgkit.many.workers import Order, Outcome, attempt, run_jobs
 from imgkit.qa import charts, geometry, levels
 from imgkit.qa import limits as limit_tables
 from imgkit.qa.checks import Assessment, assess, unreadable
-from imgkit.qa.figures import write_figures
-from imgkit.qa.findings import VERDICTS
+from imgkit.qa.figures import legend, write_figures
+from imgkit.qa.findings import VERDICTS, listed
 from imgkit.qa.outliers import mark_outliers
 
 FORMAT_VERSION = 1
@@ -55,7 +55,8 @@ class _Job(NamedTuple):
                 survey.stats.combined()["mean"],
                 geometry.sharpness(survey, levels.lit_bands(survey)),
             )
-        span = "" if cube.wavelengths is None else f", {cube.wavelengths.min():.0f}-{cube.wavelengths.max():.0f} nm"
+        ends = [] if cube.wavelengths is None else [f"{end(cube.wavelengths):.0f}" for end in (min, max)]
+        span = f", {'-'.join(dict.fromkeys(ends))} nm" if ends else ""
         return _entry(assessment) | {
             **{"width": cube.width, "height": cube.height, "depth": cube.depth},
             "sensor": f"{sensor + ': ' if sensor else ''}{cube.depth} band{'s' * (cube.depth > 1)}, {cube.dtype}{span}",
@@ -100,6 +101,7 @@ def _page(scans: Sequence[Entry], sensors: dict[str, list[Entry]]) -> str:
         comparisons=comparisons,
         counts=Counter(scan["verdict"] for scan in scans),
         checks=sorted({finding["check"] for scan in scans for finding in scan["findings"]}),
+        legend=legend,
         version=__version__,
     )
 
@@ -179,11 +181,18 @@ def _by_sensor(scans: Sequence[Entry]) -> dict[str, list[Entry]]:
     return sensors
 
 
+def _brief(finding: Entry) -> str:
+    if finding["check"] == "unreadable":
+        return f"unreadable ({finding['message']})"
+    return finding["check"] + (f" ({listed('band', finding['bands'])})" if finding["bands"] else "")
+
+
 def summary(scans: Sequence[Entry], out: str) -> str:
     """A line for each scan that did not pass, and the totals."""
     lines = [
-        f"{scan['verdict']}  {_table.printable(scan['path'])}: "
-        f"{', '.join(dict.fromkeys(each['check'] for each in scan['findings']))}"
+        _table.printable(
+            f"{scan['verdict']}  {scan['path']}: {', '.join(dict.fromkeys(map(_brief, scan['findings'])))}"
+        )
         for scan in scans
         if scan["findings"]
     ]
