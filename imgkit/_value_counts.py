@@ -60,7 +60,8 @@ def count_values(source: Source) -> tuple[Array, int]:
             filler = int(block.values[block.hidden][0]) + counters.zero
             counters.table[rows, filler] -= block.hidden.sum((0, 1), np.uint32)
 
-    list(each_block(source, count, strip_bytes=in_place_bytes(source)))
+    # Interleaved strips are passed over once for every few bands, and so should stay in the cache.
+    list(each_block(source, count, strip_bytes=4 << 20 if source.suits_lanes else in_place_bytes(source)))
     return _merged([part for each in every for part in each.parts()], source.shape[2], source.nodata)
 
 

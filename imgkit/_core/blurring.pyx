@@ -24,7 +24,7 @@ cdef inline void add_taps(
     for i in range(length):
         total = middle[i] if start else out[i]
         for k in range(count):  # as differences from the middle, so that flat areas stay exactly flat
-            total += weights[k] * ((before[k][i] - middle[i]) + (after[k][i] - middle[i]))
+            total += weights[k] * ((before[k][i] + after[k][i]) - (middle[i] + middle[i]))
         out[i] = total
 
 

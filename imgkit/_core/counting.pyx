@@ -16,7 +16,7 @@ ctypedef fused whole:
 
 cdef enum:
     PIECE = 1024
-    BANDS_AT_ONCE = 16  # of interleaved data; their tables share the second-level cache
+    BANDS_AT_ONCE = 8  # of interleaved data; their tables share the second-level cache
     PAD = 16 * 17  # keeps equal values of different bands out of one cache set
 
 cpdef enum:
@@ -100,10 +100,10 @@ cdef inline void count_pixels(
 ) noexcept nogil:
     cdef Py_ssize_t i, band, pitch = pitch_of(run)
     for i in range(pixels):
-        if bands == BANDS_AT_ONCE:
+        if bands >= BANDS_AT_ONCE:
             fetch_ahead(<const char*>(run + (i + 16) * depth), 64, True)
         for band in range(bands):
-            tables[copy_for(run, i if bands <= 8 else 0) + band * pitch + run[i * depth + band]] += 1
+            tables[copy_for(run, i if bands <= BANDS_AT_ONCE else 0) + band * pitch + run[i * depth + band]] += 1
 
 
 cdef void count_runs(
@@ -124,17 +124,19 @@ cdef void count_runs(
                     count_plane(run, view.columns, tables + plane * pitch, tally + plane)
         return
     while first < depth:
-        bands = BANDS_AT_ONCE if depth - first >= BANDS_AT_ONCE else 8 if depth - first >= 8 else min(depth - first, 4)
+        bands = BANDS_AT_ONCE if depth - first >= BANDS_AT_ONCE else min(depth - first, 4)
+        if whole is uint8_t and depth - first >= 2 * BANDS_AT_ONCE:  # their tables are small
+            bands = 2 * BANDS_AT_ONCE
         for y in range(view.rows):
             x = 0
             while x < view.columns:
                 run, size = <whole*>address(view, y, x, 0), min(view.columns - x, 128 * depth)
                 if first == 0 and whole is not uint8_t:
                     survey(run, size, tally)
-                if bands == BANDS_AT_ONCE:
+                if whole is uint8_t and bands > BANDS_AT_ONCE:
+                    count_pixels(run + first, size // depth, depth, 2 * BANDS_AT_ONCE, tables + first * pitch)
+                elif bands == BANDS_AT_ONCE:
                     count_pixels(run + first, size // depth, depth, BANDS_AT_ONCE, tables + first * pitch)
-                elif bands == 8:
-                    count_pixels(run + first, size // depth, depth, 8, tables + first * pitch)
                 elif depth == 3:
                     count_pixels(run, size // 3, 3, 3, tables)
                 else:

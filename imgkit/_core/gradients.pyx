@@ -120,7 +120,7 @@ cdef inline void add_bands(
 
 
 cdef inline void store_bands(
-    Group group, const item* up, const real* kind, const View* out, Py_ssize_t length
+    Group group, const item* up, const real* kind, const View* out, Py_ssize_t length, bint gaps
 ) noexcept nogil:
     cdef const item* middle = <const item*>group.middle
     cdef const item* down = <const item*>group.down
@@ -128,14 +128,14 @@ cdef inline void store_bands(
     cdef float* out_x
     cdef float* out_y
     cdef real x, y, m
-    cdef bint valid, clean = not group.gaps
+    cdef bint valid
     for band in range(group.count):
         out_x = <float*>address(out, 0, 0, group.band + band)
         out_y = <float*>address(out, 0, 0, group.band + band + out.bands // 2)
         for i in range(length):
             at = band * PITCH + i
             valid = differences(up + at, middle + at, down + at, &group, BANDS, False, False, &x, &y, &m)
-            valid = clean | (valid & is_valid[real](x + y, 0))
+            valid = (not gaps) | (valid & is_valid[real](x + y, 0))
             out_x[i], out_y[i] = <float>x if valid else NAN, <float>y if valid else NAN
         fetch_ahead(<const char*>out_x + out.row_step, 4 * length, False)
         fetch_ahead(<const char*>out_y + out.row_step, 4 * length, False)
@@ -170,8 +170,10 @@ cdef void add_any(const Group* group, const item* up, real* sums, const Target* 
         add_group(group, up, sums, SIGNATURE)
     elif kind == LENGTH:
         add_group(group, up, sums, LENGTH)
+    elif group.gaps:
+        store_bands(group[0], up, sums, &target.out, target.length, True)
     else:
-        store_bands(group[0], up, sums, &target.out, target.length)
+        store_bands(group[0], up, sums, &target.out, target.length, False)
 
 
 cdef inline real material_strength(const real* sums) noexcept nogil:
