@@ -9,9 +9,9 @@ import numpy as np
 from isal import isal_zlib
 
 from imgkit._core import paint
+from imgkit._engine import strips
 from imgkit._engine.block import Array, Block, Window
 from imgkit._engine.source import Source
-from imgkit._engine.strips import each_block
 
 _ADLER = 65521
 
@@ -53,7 +53,8 @@ def write(
             file.write(_chunk(b"tRNS", palette[:, 3].tobytes()))
     file.write(_chunk(b"IDAT", b"\x78\x01"))
     checksum = 1
-    for chunk, adler, size in each_block(pixels, compress, by_rows=True):
+    # Short strips, since a whole wave of them waits in memory for its turn.
+    for chunk, adler, size in strips.each_block(pixels, compress, by_rows=True, strip_bytes=strips.STRIP_BYTES):
         file.write(chunk)
         checksum = _joined_adler(checksum, adler, size)
     file.write(_chunk(b"IDAT", b"\x03\x00" + struct.pack(">I", checksum)) + _chunk(b"IEND", b""))

@@ -30,7 +30,8 @@ def row(*cells):
 
 
 def judged(ratio, met=True):
-    return f"{ratio:.1f}×{'' if met else ' ✗'}"
+    """A miss gets another digit, or 1.98 would look like 2."""
+    return f"{ratio:.1f}×" if met else f"{ratio:.2f}× ✗"
 
 
 def agree(ours, theirs):
