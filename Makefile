@@ -45,7 +45,7 @@ $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q "pip>=25.1" "setuptools>=77" "cython>=3.1"
 	@echo "Installing, and compiling the kernels; this takes a few minutes"
-	$(BIN)/python -m pip install -q --no-build-isolation -e .
+	$(BIN)/python -m pip install -q -e .
 	@# Or, in the folder above, a clone named imgkit would be imported as an empty package.
 	@$(BIN)/python -c "import os, site; print(os.getcwd(), file=open(site.getsitepackages()[0] + '/imgkit.pth', 'w'))"
 	touch $@ $(VENV)/.built
