@@ -85,13 +85,15 @@ def _is_ours(old: records.Entry | None, new: records.Entry, file: str, out: str)
 
 
 def _is_done(old: records.Entry | None, new: records.Entry, out: str) -> bool:
-    if (
-        old is None
-        or old["status"] != "done"
-        or any(old[key] != new[key] for key in ("command", "files", "options", "imgkit"))
-    ):
+    if old is None or old["status"] != "done":
         return False
-    return old["inputs"] == records.stamps(old["inputs"]) and old["outputs"] == records.stamps(new["outputs"], out)
+    sidecars = {path + ending for path in old["inputs"] for ending in (".aux.xml", ".msk")} - set(old["inputs"])
+    return (
+        all(old[key] == new[key] for key in ("command", "files", "options", "imgkit"))
+        and old["inputs"] == records.stamps(old["inputs"])
+        and old["outputs"] == records.stamps(new["outputs"], out)
+        and not any(map(os.path.isfile, sidecars))
+    )
 
 
 def batch(

@@ -88,3 +88,14 @@ def test_a_damaged_sidecar_is_named(tmp_path, name):
     (tmp_path / name).write_text("<PAMDataset> 1 2")
     with pytest.warns(imgkit.ImgkitWarning, match=f"{name}: ignoring"):
         np.testing.assert_array_equal(imgkit.open(write_tiff(tmp_path / "a.tif", VALUES)), VALUES)
+
+
+def test_a_batch_notices_a_new_sidecar(tmp_path):
+    path = write_tiff(tmp_path / "a.tif", VALUES)
+
+    def status():
+        return imgkit.batch("stats", path, tmp_path / "out")[0].status
+
+    assert [status(), status()] == ["done", "skipped"]
+    write_aux(path, (3, 3, 3))
+    assert [status(), status()] == ["done", "skipped"]
