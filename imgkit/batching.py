@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from imgkit import __version__, commands
 from imgkit.errors import ImgkitError, UsageError
+from imgkit.io import sidecars
 from imgkit.io.atomic import check_outputs
 from imgkit.io.reading import PathLike
 from imgkit.many import record as records
@@ -87,12 +88,11 @@ def _is_ours(old: records.Entry | None, new: records.Entry, file: str, out: str)
 def _is_done(old: records.Entry | None, new: records.Entry, out: str) -> bool:
     if old is None or old["status"] != "done":
         return False
-    sidecars = {path + ending for path in old["inputs"] for ending in (".aux.xml", ".msk")} - set(old["inputs"])
     return (
         all(old[key] == new[key] for key in ("command", "files", "options", "imgkit"))
         and old["inputs"] == records.stamps(old["inputs"])
         and old["outputs"] == records.stamps(new["outputs"], out)
-        and not any(map(os.path.isfile, sidecars))
+        and all(sidecar in old["inputs"] for file in new["files"] for sidecar in sidecars.beside(file))
     )
 
 

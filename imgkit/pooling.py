@@ -89,11 +89,9 @@ class _Pooling:
     ) -> Array:
         rows, columns = (self.columns, self.rows) if swap else (self.rows, self.columns)
         wide, target, lanes = np.float64 in (self.working, out.dtype), out, 1
-        if block.hidden is None and is_packed(out):
-            values = block.array()
-            values = values if is_packed(values) else np.ascontiguousarray(values)
-            block, target = Block.of(as_one_plane(values), block.nodata), as_one_plane(out)
-            lanes = out.shape[2]
+        every_band = np.array_equal(block.picks, np.arange(block.values.shape[2]))
+        if every_band and block.hidden is None and is_packed(out) and is_packed(block.values):
+            block, target, lanes = Block.of(as_one_plane(block.values), block.nodata), as_one_plane(out), out.shape[2]
         windows.pool(Sink(block.lines(), target, self.nodata), op, rows.at(top), columns.at(left), wide, places, lanes)
         return out
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from imgkit._core import moments
+from imgkit._core.sink import TYPES
 from imgkit._engine.block import Array, Block, Window
-from imgkit._engine.strips import IN_PLACE_STRIP_BYTES, each_block
+from imgkit._engine.strips import each_block, in_place_bytes, usual_bytes
 from imgkit._engine.threads import using_threads
 from imgkit._operator import bandwise
 from imgkit._table import BandTable, plain
@@ -68,7 +69,7 @@ def is_small_integer(cube: Cube) -> bool:
 
 def _moments(block: Block) -> Array:
     """A row a band: count, min, max, pivot, and the sums of (sample − pivot) and of its square."""
-    if block.values.dtype.char not in "BhHfd" or block.hidden is not None:
+    if block.values.dtype.char not in TYPES or block.hidden is not None:
         block = Block.of(block.planes(np.result_type(block.values, np.float32)))
     runs, picks, depth = block.runs()
     found = moments.of_runs(runs, picks, depth, block.nodata)
@@ -134,11 +135,11 @@ def gather_stats(cube: Cube, onlooker: Callable[[Block, Window], object] | None 
             onlooker(block, window)
         return _moments(block)
 
+    source = cube.source
+    longest = usual_bytes(source) if source.masked or cube.dtype.char not in TYPES else in_place_bytes(source)
     # Doubles hold the sums of 2²¹ squares of 16-bit samples exactly.
-    strip_bytes = (
-        min(IN_PLACE_STRIP_BYTES, cube.source.pixel_bytes(cube.depth) << 21) if cube.source.in_memory else None
-    )
-    parts = each_block(cube.source, measure, strip_bytes=strip_bytes)
+    strip_bytes = min(longest, cube.dtype.itemsize * cube.depth << 21)
+    parts = each_block(source, measure, strip_bytes=strip_bytes)
     with np.errstate(over="ignore", invalid="ignore"):
         stats = (_merge_exactly if is_small_integer(cube) else _merge_stably)(cube, parts)
     if (overflowed := (stats.count > 0) & ~np.isfinite(stats.std)).any():  # doubles whose squares are none

@@ -99,3 +99,15 @@ def test_a_batch_notices_a_new_sidecar(tmp_path):
     assert [status(), status()] == ["done", "skipped"]
     write_aux(path, (3, 3, 3))
     assert [status(), status()] == ["done", "skipped"]
+
+
+def test_a_batch_notices_a_new_world_file_but_not_an_overlays_sidecar(tmp_path):
+    path, overlay = write_tiff(tmp_path / "a.tif", VALUES), write_tiff(tmp_path / "b.tif", VALUES[:, :, :1])
+    write_aux(overlay, (3,))
+
+    def status():
+        return imgkit.batch("preview", path, tmp_path / "out", overlay=overlay)[0].status
+
+    assert [status(), status()] == ["done", "skipped"]
+    (tmp_path / "a.tfw").write_text("1 0 0 -1 5 5")
+    assert [status(), status()] == ["done", "skipped"]

@@ -161,3 +161,9 @@ def test_otsu_counts_every_pixel_of_a_large_band():
     dark, mass = np.cumsum(counts)[:-1], np.cumsum(counts * values.astype(float))
     between = dark * (band.size - dark) * ((mass[-1] - mass[:-1]) / (band.size - dark) - mass[:-1] / dark) ** 2
     assert imgkit.threshold_level(band.reshape(4200, -1)) == pytest.approx(values[between.argmax()], abs=9)
+
+
+def test_long_strips_of_a_file_keep_sums_exact(tmp_path, monkeypatch):
+    monkeypatch.setattr("imgkit._engine.strips.SMALLEST_STRIP_BYTES", 1 << 30)  # as in a file 32 times as long
+    np.save(tmp_path / "flat.npy", np.full((2047, 2045), 65535, np.uint16))
+    assert imgkit.brightness_stats(tmp_path / "flat.npy").std.tolist() == [0]

@@ -17,6 +17,8 @@ from imgkit._engine.sources import native_type
 from imgkit._engine.strips import each_block, in_place_bytes
 from imgkit.errors import ImgkitError
 
+WHOLE_BAND_BYTES = 128 << 20  # a band may have to be copied before it is written
+
 
 class File:
     """An input file. It is opened for each read, so a cube holds no descriptor, however many files it stacks."""
@@ -100,7 +102,7 @@ class RawLayout:
 
         rawio.reserve(descriptor, int(self.offsets[0]), self.size)
         in_order = source.in_memory and source.planar and not source.column_major and self.interleave == "bsq"
-        if in_order and self.size <= self.shape[2] << 27:  # a file takes one write at a time, and long ones best
+        if in_order and self.size // self.shape[2] <= WHOLE_BAND_BYTES:  # a file takes long writes best
             for band in range(self.shape[2]):
                 write_block(source.read(source.window, np.array([band])), source.window, band)
         else:

@@ -26,9 +26,13 @@ np.empty(24 << 20, np.uint8)
 progress: ContextVar[Callable[[float], None] | None] = ContextVar("progress", default=None)
 
 
-def in_place_bytes(source: Source) -> int | None:
+def usual_bytes(source: Source) -> int:
+    return FILE_STRIP_BYTES if source.files and not source.chunks else STRIP_BYTES
+
+
+def in_place_bytes(source: Source) -> int:
     """Strips for work that holds no copy of its own: large where the source holds none either."""
-    return IN_PLACE_STRIP_BYTES if source.in_memory else None
+    return IN_PLACE_STRIP_BYTES if source.in_memory else usual_bytes(source)
 
 
 def _strips(source: Source, window: Window, by_columns: bool, strip_bytes: int) -> list[Window]:
@@ -47,7 +51,7 @@ def each_strip(
 ) -> Iterator[Result]:
     """Yield task(a source that is cheap to read there, window) for windows that cover `source`, in order."""
     report, done = progress.get(), 0
-    strip_bytes = strip_bytes or (FILE_STRIP_BYTES if source.files and not source.chunks else STRIP_BYTES)
+    strip_bytes = strip_bytes or usual_bytes(source)
     for region, panel in source.panels(source.window, np.arange(source.shape[2]), 0):
         strips = _strips(source, region, source.column_major and not by_rows, strip_bytes)
         wave = WAVE * thread_count()

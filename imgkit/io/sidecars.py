@@ -17,29 +17,30 @@ from imgkit.metadata import Georef, Transform, parse_nodata
 ENDINGS = (".aux.xml", ".msk", ".ovr", ".prj", ".sta", ".tfw", ".tifw", ".pgw", ".pngw", ".jgw", ".jpgw", ".wld")
 
 
+def beside(path: str) -> list[str]:
+    """The sidecars that a scan's data file has, in the order in which they apply."""
+    stem, extension = os.path.splitext(path)
+    worlds = [(stem, ending) for ending in (extension[:2] + extension[-1:] + "w", extension + "w", ".wld")]
+    names = [*worlds, (path, ".aux.xml"), (path, ".msk")]
+    forms = dict.fromkeys(start + case(ending) for start, ending in names for case in (str.lower, str.upper))
+    return list(filter(os.path.isfile, forms))
+
+
 def applied(cube: Cube, path: str, open_mask: Callable[[str], Cube], with_nodata: bool) -> Cube:
     """As in GDAL, .aux.xml overrules the scan, and a world file only places a scan that has no position."""
-    stem, extension = os.path.splitext(path)
-    worlds = [stem + extension[:2] + extension[-1:] + "w", path + "w", stem + ".wld"]
-    steps: list[tuple[list[str], Callable[[Cube, str], Cube]]] = [
-        ([] if cube.metadata.georef else worlds, _placed),
-        ([path + ".aux.xml"], lambda cube, found: _described(cube, found, with_nodata)),
-        ([path + ".msk"], lambda cube, found: _masked(cube, open_mask(found))),
-    ]
-    for names, step in steps:
-        if found := next(filter(os.path.isfile, (form for name in names for form in _cases(name))), None):
-            files = cube.source.files
-            try:
-                cube = step(cube, found)
-            except (ValueError, SyntaxError) as error:
-                warn(f"{found}: ignoring this file ({error})")
-            cube.source.files = (*files, found)
+    files, found = cube.source.files, beside(path)
+    for sidecar in found:
+        try:
+            if sidecar.lower().endswith(".aux.xml"):
+                cube = _described(cube, sidecar, with_nodata)
+            elif sidecar.lower().endswith(".msk"):
+                cube = _masked(cube, open_mask(sidecar))
+            elif not cube.metadata.georef:
+                cube = _placed(cube, sidecar)
+        except (ValueError, SyntaxError) as error:
+            warn(f"{sidecar}: ignoring this file ({error})")
+    cube.source.files = (*files, *found)
     return cube
-
-
-def _cases(path: str) -> tuple[str, str]:
-    stem, extension = os.path.splitext(path)
-    return stem + extension.lower(), stem + extension.upper()
 
 
 def _transform(words: list[str]) -> Transform:
