@@ -1,6 +1,7 @@
 """The headline kernels, on every size, type and layout."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -67,11 +68,11 @@ def layouts():
         return np.array([timed(partial(ours, cube, threads=THREADS), 0.4)[0] for ours, _, _ in operations().values()])
 
     table("Other layouts and a nodata collar: time relative to band-sequential", "Cube", "Input", *operations())
-    for shape in (DEEP, SHALLOW):
-        base = times(scene(shape))
+    for dtype, shape in product(("int16", "uint16", "uint8", "float32"), (DEEP, SHALLOW)):
+        base, title = times(scene(shape, dtype)), f"{label(shape)} {dtype}"
         for name, axes in list(LAYOUTS.items())[1:]:
-            row(label(shape), name, *(judged(each, each <= 1.5) for each in times(scene(shape, axes=axes)) / base))
-        row(label(shape), "collar", *(judged(each, each <= 1.3) for each in times(with_collar(scene(shape))) / base))
+            row(title, name, *(judged(each, each <= 1.5) for each in times(scene(shape, dtype, axes)) / base))
+        row(title, "collar", *(judged(each, each <= 1.3) for each in times(with_collar(scene(shape, dtype))) / base))
 
 
 def sweep():

@@ -32,8 +32,9 @@ def scene(shape, dtype="int16", axes="byx"):
 def with_collar(cube):
     """A third of the pixels become nodata, in place."""
     y, x = np.ogrid[: cube.shape[0], : cube.shape[1]]
-    cube[abs(y / cube.shape[0] - 0.5) + abs(x / cube.shape[1] - 0.5) > 0.59] = -9999
-    return imgkit.Cube(cube, nodata=-9999)
+    nodata = {"i": -9999, "u": 0, "f": np.nan}[cube.dtype.kind]
+    cube[abs(y / cube.shape[0] - 0.5) + abs(x / cube.shape[1] - 0.5) > 0.59] = nodata
+    return imgkit.Cube(cube, nodata=nodata)
 
 
 def write_scene(path, shape, planar=True, **options):
